@@ -8,6 +8,7 @@ import pandas as pd
 from dse.names import as_tuple, match
 from dse.predictor import fitting
 from dse.predictor.predictor import Predictor
+from dse.progress import showing
 from dse.screening import screening
 from dse.study.existing import from_table
 from dse.study.study import Study
@@ -105,7 +106,8 @@ def fit(
     """
     method = match(method, fitting.METHODS, "method")
     runs = read_runs(frame, response, factors, log, roles)
-    return fitting.fit(runs, method, fitting.Advice()) if terms is None else fitting.fit_terms(runs, terms)
+    with showing("Fitting"):
+        return fitting.fit(runs, method, fitting.Advice()) if terms is None else fitting.fit_terms(runs, terms)
 
 
 def analyze(

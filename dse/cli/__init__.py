@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dse import __version__
+from dse import __version__, progress
 from dse.cli import answers, campaigns, simulate, tables
 from dse.cli.output import say
 from dse.errors import DseWarning, InputError
@@ -34,6 +34,7 @@ def _dse(
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. It exits with 0 on success, 2 on bad input, and 1 otherwise."""
     say_once = functools.cache(say)
+    logged = progress.LOGGED.set(sys.stderr is sys.__stderr__)  # a caller that captures stderr wants only messages
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
@@ -48,3 +49,5 @@ def main(arguments: list[str] | None = None) -> None:
         except (InputError, OSError) as problem:
             say(f"error: {problem}")
             sys.exit(2 if isinstance(problem, InputError) else 1)
+        finally:
+            progress.LOGGED.reset(logged)

@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 
 from dse.cli.output import print_csv, say, split
 from dse.names import counted, match_all
+from dse.progress import showing
 
 
 def _results_of(path: Path) -> Path:
@@ -55,14 +56,15 @@ def run(
     accept_changes: Annotated[bool, Option("--accept-changes", help="Go on although the evaluator changed.")] = False,
 ) -> None:
     """Run or resume a campaign, and write its report."""
-    from dse.campaign.file.reading import read_campaign
-    from dse.campaign.runner.session import Choices, Session
+    out, left = out or _results_of(file), split(leave_behind)
+    with showing(f"Preparing {file}"):  # a related evaluator makes all its runs here
+        from dse.campaign.file.reading import read_campaign
+        from dse.campaign.runner.session import Choices, Session
 
-    campaign = read_campaign(file)
-    study = campaign.study(budget=budget, seed=seed, screen_only=screen_only or None)
-    out = out or _results_of(file)
-    choices = Choices(workers, split(gpus), local, pilot, keep_going, split(leave_behind), retry_failed, accept_changes)
-    session = Session(campaign, study, out, choices)
+        campaign = read_campaign(file)
+        study = campaign.study(budget=budget, seed=seed, screen_only=screen_only or None)
+        choices = Choices(workers, split(gpus), local, pilot, keep_going, left, retry_failed, accept_changes)
+        session = Session(campaign, study, out, choices)
     if dry_run:
         print(session.preview())
         return
@@ -74,7 +76,10 @@ def run(
             say(f"The jobs on SLURM carry on. To end them: dse cancel {out}")
         raise Exit(1) from None
     print(study.summary(), flush=True)
-    say(f"\nThe report is {study.report(out / 'report.html')}")
+    from dse.report.contents import in_short
+
+    report = study.report(out / "report.html")
+    say(f"\n{in_short(study)}\nThe report is {report}")
 
 
 def runs(folder: FolderArgument) -> None:

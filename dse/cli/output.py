@@ -8,7 +8,9 @@ if TYPE_CHECKING:
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr)
+    from tqdm import tqdm
+
+    tqdm.write(message, sys.stderr)  # above any progress bar
 
 
 def print_csv(frame: "pd.DataFrame") -> None:

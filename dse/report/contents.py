@@ -1,5 +1,6 @@
 """What a report says, and in which order: the answer first, then what to do with it, and the evidence last."""
 
+import textwrap
 from collections.abc import Callable
 from typing import Any
 
@@ -33,6 +34,13 @@ def opening(study: Study) -> FirstScreen:
     if study.measured.only_listed:
         return comparisons.first_screen(study, study.measured.responses[0])
     return _without_views(study)
+
+
+def in_short(study: Study) -> str:
+    """Return the title and the sentences that a study's report begins with, as plain text."""
+    screen = opening(study)
+    lead = "\n".join(textwrap.fill(each.text, 100) for each in screen.lead)
+    return f"{screen.title}:\n{textwrap.indent(lead, '  ')}"
 
 
 def _study(study: Study) -> Document:

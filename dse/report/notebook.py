@@ -5,6 +5,7 @@ from typing import Any
 from dse.doe.design import Design
 from dse.errors import InputError
 from dse.predictor.predictor import Predictor
+from dse.progress import showing
 from dse.report.contents import opening
 from dse.report.document import Table, Text
 from dse.report.page import set_in
@@ -19,7 +20,8 @@ _ROWS = 24
 
 def summary_html(result: Any) -> str:
     """Return the first screen of a result's report; or for a space or a design, a few sentences and a table."""
-    return set_in("summary.html", blocks=_blocks(result))
+    with showing("Analysing"):
+        return set_in("summary.html", blocks=_blocks(result))
 
 
 def _blocks(result: Any) -> list[Any]:

@@ -90,6 +90,7 @@ def project(tmp_path, monkeypatch, request):
     # These tests are about the runs, and analysing them would take most of their time.
     monkeypatch.setattr(dse.Study, "summary", lambda study: "")
     monkeypatch.setattr(dse.Study, "report", lambda study, path: path)
+    monkeypatch.setattr("dse.report.contents.in_short", lambda study: "")
     monkeypatch.setattr("dse.campaign.runner.session.fit_models", lambda *_: None)
     project = Project(tmp_path / "my project", request)
     yield project

@@ -1,13 +1,11 @@
-"""Fitting a finished campaign's models into its folder, on several cores and with progress."""
+"""Fitting a finished campaign's models into its folder, on several cores."""
 
-import sys
 import warnings
 from functools import cache, partial
 from pathlib import Path
 
-from tqdm import tqdm
-
 from dse.campaign.storage.records import load_study
+from dse.progress import showing
 from dse.study.measurements import Subject
 from dse.study.settings import GEOMEAN
 from dse.study.study import Study
@@ -19,22 +17,19 @@ _IDLE_SECONDS = 5
 
 
 def fit_models(study: Study, folder: Path, workers: int) -> None:
-    """Make each workload's fits, so that the summary and the report find them in the folder's cache."""
+    """Make each workload's fits, if they are enough to share out. The summary finds them in the folder's cache."""
     if study.settings.screen_only or study.settings.only_listed:
         return
     subjects = [subject for subject in study.measured.subjects if subject[1] != GEOMEAN]
     subjects = [subject for subject in subjects if not study.models.fits.has(("estimates", *subject))]
-    progress = partial(
-        tqdm, total=len(subjects), desc="Fitting", unit="model", leave=False, disable=not sys.stderr.isatty()
-    )
     if (processes := min(workers, len(subjects) // _FITS_A_PROCESS)) < 2:
-        for subject in progress(subjects):
-            study.answers.table(*subject)
         return
     from loky import ProcessPoolExecutor
 
-    with ProcessPoolExecutor(processes, timeout=_IDLE_SECONDS) as pool:
-        list(progress(pool.map(partial(_fit, folder.absolute()), subjects)))
+    pool = ProcessPoolExecutor(processes, timeout=_IDLE_SECONDS)
+    with showing("Fitting", len(subjects), "model") as progress, pool:
+        for _ in pool.map(partial(_fit, folder.absolute()), subjects):
+            progress.advance()
 
 
 def _fit(folder: Path, subject: Subject) -> None:

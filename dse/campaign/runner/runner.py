@@ -4,12 +4,9 @@ import contextlib
 import dataclasses
 import errno
 import os
-import sys
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
-
-from tqdm import tqdm
 
 from dse.campaign.executors.pools import Pool
 from dse.campaign.executors.task import ATTEMPTS, CHANGED, DISK_FULL, Task
@@ -22,6 +19,7 @@ from dse.campaign.storage.layout import LOGS
 from dse.errors import InputError, warn
 from dse.evaluators.protocol import Evaluator, are_live, never_used
 from dse.names import counted
+from dse.progress import showing
 from dse.runs.history import CRASHED, LOST, OK, Job, Outcome
 from dse.space.space import Point
 from dse.study.study import Study
@@ -78,25 +76,26 @@ class Runner:
         planned = study.history.jobs(settings.workloads, settings.replicates)
         made = sum(job in study.history.results and job.workload not in study.left_behind for job in planned)
         workers = self.pool.room if settings.keep_busy else 0
-        watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-        with tqdm(total=total, initial=made, unit="run", disable=not watched, leave=False, delay=1) as progress:
+        with showing("Running", total, "run", made) as progress:
             while True:
                 study.left_behind |= broken_workloads(study) if self._wary else set()
+                progress.note = "choosing the next"
                 jobs = study.next_jobs(workers)
+                progress.note = ""
                 self._planned = study.history.stages
                 if self._rechecks and not jobs:
                     self._rechecks.conclude()
                 self._take_notes(finished=not jobs and not study.left_behind)
                 if not jobs:
                     return
-                progress.total = max(total, progress.n + len(jobs))  # listed points may go beyond the budget
+                progress.total = max(total, progress.done + len(jobs))  # listed points may go beyond the budget
                 if self.folder:
                     self.folder.store_plans()
                 for job in [job for job in jobs if job in self._spare]:
                     self._keep(job, self._spare.pop(job))
                 owed = [job for job in jobs if job not in study.history.results]
                 # A level that no kernel can be built with is usual in tuning, and finding that out is cheap.
-                self._finish(owed, Guard(study, self._wary and not self._rechecks), progress.update, workers)
+                self._finish(owed, Guard(study, self._wary and not self._rechecks), progress.advance, workers)
                 self._notice_changes()
 
     def pilot(self, workload: str) -> int:
@@ -110,7 +109,8 @@ class Runner:
         results = self.study.history.results
         if self.folder:  # whatever made an earlier pilot fail may have been mended
             self.folder.forget([job for job, outcome in self._spare.items() if outcome.status != OK])
-        return pilot(self.study.space, self.study.settings.seed, run)
+        with showing("Running the pilot"):
+            return pilot(self.study.space, self.study.settings.seed, run)
 
     def _finish(
         self, jobs: Collection[Job], guard: Guard | None = None, tick: Callable[[], Any] = int, workers: int = 0

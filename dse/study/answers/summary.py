@@ -10,6 +10,7 @@ import pandas as pd
 from dse.errors import InputError
 from dse.names import counted, listed
 from dse.predictor.predictor import percent
+from dse.progress import showing
 from dse.runs.amounts import number
 from dse.runs.history import OK, SCREEN
 from dse.screening.verdicts import DROPPED, MINOR, SIGNIFICANT
@@ -19,7 +20,7 @@ from dse.study.answers.answers import Answers
 from dse.study.answers.mechanism import describe_mechanisms
 from dse.study.answers.table import Ground
 from dse.study.answers.worth import describe_worth, worth
-from dse.study.measurements import Measurements
+from dse.study.measurements import Measurements, Subject
 from dse.study.models import Models
 from dse.study.settings import GEOMEAN
 
@@ -35,12 +36,28 @@ def summarise(answers: Answers, notes: list[str]) -> str:
     """Return which factors matter, the predictors' errors, the best run, and what to be wary of."""
     measured = answers.measured
     measured.require_success()
-    tables, table_notes = _comparisons(measured)
-    sections = [describe_runs(measured), *tables, "\n".join(describe_mechanisms(answers.models))]
-    sections += [_response(answers, response) for response in measured.responses]
-    wary = "\n".join(dict.fromkeys([*notes, *table_notes, *caveats(answers, measured.responses)]))
-    sections += ["\n".join(describe_related(answers.models)), describe_best(answers), describe_target(answers.models)]
-    return "\n\n".join(filter(None, [*sections, wary]))
+    analyse(answers, measured.subjects)
+    with showing("Summing up"):
+        tables, table_notes = _comparisons(measured)
+        sections = [
+            describe_runs(measured),
+            *tables,
+            "\n".join(describe_mechanisms(answers.models)),
+            *(_response(answers, response) for response in measured.responses),
+            "\n".join(describe_related(answers.models)),
+            describe_best(answers),
+            describe_target(answers.models),
+            "\n".join(dict.fromkeys([*notes, *table_notes, *caveats(answers, measured.responses)])),
+        ]
+    return "\n\n".join(filter(None, sections))
+
+
+def analyse(answers: Answers, subjects: list[Subject]) -> None:
+    """Make some tables of answers, and show how far that has come. Each may need a fit."""
+    with showing("Analysing", len(subjects), "model") as progress:
+        for subject in subjects:
+            answers.table(*subject)
+            progress.advance()
 
 
 def _comparisons(measured: Measurements) -> tuple[list[str], list[str]]:
@@ -227,8 +244,8 @@ def subject_caveats(answers: Answers, response: str, workload: str) -> list[str]
 
 def as_data(answers: Answers, response: str) -> dict[str, Any]:
     """Return one response's results for JSON. A suite gives its geometric mean's, and then each workload's."""
-
     measured = answers.measured
+    analyse(answers, measured.subjects)
 
     def one(workload: str) -> dict[str, Any]:
         screening, table = answers.models.screening(response, workload), answers.table(response, workload)
