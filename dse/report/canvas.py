@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.colorbar import Colorbar
 
-from dse.report.labels import one_line
+from dse.report.text import one_line
 from dse.space.factor import Factor, plain, show
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart. Markers repeat the distinction for print.

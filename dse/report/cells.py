@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from dse.report.labels import number, one_line
+from dse.report.text import number, one_line
 
 _NUMBER = r"(under |over |<)?[-+\N{MULTIPLICATION SIGN}]?\d[\d,.]*(e[-+]\d+)?%?"
 _AMOUNT = re.compile(f"{_NUMBER}( to {_NUMBER})?|measured|predicted|")

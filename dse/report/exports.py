@@ -9,8 +9,8 @@ import pandas as pd
 
 from dse.report import cells, latex
 from dse.report.document import Document, FirstScreen, Picture, Row, Section, Table
-from dse.report.labels import one_line
 from dse.report.rendering import COLUMN, PAGE, house_style, to_pdf, to_svg
+from dse.report.text import one_line
 from dse.saving import write_whole
 from dse.tables.files import to_csv
 

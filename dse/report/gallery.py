@@ -94,6 +94,7 @@ def _where_it_helps(
 ) -> Sheet:
     design = design or next(iter(study.settings.compare), "")
     table = study.where_it_helps(design, response, workload)
+    table = table.set_axis(table.attrs["labelled"])
     return comparisons.where_it_helps(table, labels_of(study)(design), canvas.points_wide(ax))
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from dse.report import cells
 from dse.report.document import Table
-from dse.report.labels import one_line
 from dse.report.rendering import COLUMN
+from dse.report.text import one_line
 
 _SYMBOLS = {
     **{symbol: f"\\{symbol}" for symbol in "&%#_"},

@@ -14,11 +14,11 @@ from dse.predictor.process.model import VALUE, Process, Source
 from dse.predictor.regression.model import Regression
 from dse.report.document import Profiler
 from dse.report.images import packed
-from dse.report.labels import Labels
 from dse.report.obstacles import thresholds
 from dse.report.sections import designs
 from dse.report.view import View
 from dse.space.factor import Factor, plain
+from dse.study.answers.labels import Labels
 from dse.study.designs import design_points
 from dse.study.objectives import Objectives
 

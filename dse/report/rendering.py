@@ -1,7 +1,6 @@
 """Pictures at the sizes that a paper has, as SVG and PDF."""
 
 import contextlib
-import functools
 import io
 import re
 import warnings
@@ -53,11 +52,6 @@ def plotted(
         return figure
 
     return make
-
-
-def laid_out(diagram: Callable[..., Sheet], *arguments: Any) -> Callable[[float], Sheet]:
-    """Return what makes a sheet, of a function whose last argument is the width."""
-    return functools.partial(diagram, *arguments)
 
 
 def to_svg(made: Sheet | Figure) -> str:

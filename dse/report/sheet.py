@@ -14,7 +14,7 @@ from matplotlib import font_manager, ft2font
 from matplotlib.axes import Axes
 
 from dse.report.canvas import INK, SMALL, TINY
-from dse.report.labels import one_line
+from dse.report.text import one_line
 
 #: matplotlib brings the first. A browser without it takes the next, which is about as wide.
 FONTS = "'DejaVu Sans',Verdana,sans-serif"

@@ -13,12 +13,12 @@ from matplotlib.figure import Figure
 from dse.errors import InputError
 from dse.predictor.predictor import Predictor
 from dse.report.document import Picture
-from dse.report.labels import Labels
 from dse.report.rendering import COLUMN, house_style, to_svg
 from dse.screening.screening import Screening
 from dse.space.space import Point, Space
 from dse.study.answers import best, summary, work
 from dse.study.answers.answers import table_of
+from dse.study.answers.labels import Labels
 from dse.study.answers.table import Table
 from dse.study.answers.verdicts import Context, from_screening
 from dse.study.objectives import Objectives
@@ -26,7 +26,7 @@ from dse.study.settings import GEOMEAN
 from dse.study.study import Study
 
 #: Raise this whenever what a report stores, or a stored picture, changes.
-_STORED_FORM = 1
+_STORED_FORM = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Overall:
         point = tuple(self.best[self.study.space.names])
         found = [work.work_of_best(self.study.measured, point)]
         if summary.is_wild(self.study.models, point):
-            found.append("That run is wild: do not rely on it until it is repeated.")
+            found.append(summary.WILD_BEST)
         return list(filter(None, found))
 
     def measured_at(self, workload: str, point: Point | None) -> dict[str, float]:
@@ -115,11 +115,7 @@ class View:
 
     @property
     def subject(self) -> str:
-        """Return "time", "time of matmul" or "the geometric mean of time"."""
-        response = self.labels(self.response)
-        if self.workload == GEOMEAN:
-            return f"the geometric mean of {response}"
-        return f"{response} of {self.labels(self.workload)}" if self.workload else response
+        return self.labels.subject(self.response, self.workload)
 
     @property
     def prefix(self) -> str:
@@ -142,8 +138,9 @@ class View:
         if self.study is None:
             return make()
         settings = self.study.settings
-        # The store knows what a fit depends on, and goals are no part of that.
-        goals = json.dumps([settings.goal, settings.limits, settings.derived, self.study.measured.responses])
+        # The store knows what a fit depends on, and these are no part of that.
+        responses = self.study.measured.responses
+        goals = json.dumps([settings.goal, settings.limits, settings.derived, settings.screen_only, responses])
         return self.study.models.fits.get(
             (f"report {_STORED_FORM}", name, self.response, self.workload, goals), make, _same, _same
         )
@@ -172,7 +169,7 @@ def _same(data: Any) -> Any:
 
 
 def labels_of(study: Study) -> Labels:
-    return Labels.of(study.space, study.settings.labels, study.settings.units)
+    return Labels.of(study.space, study.settings)
 
 
 def views_of(study: Study, most: int | None = None) -> list[View]:

@@ -9,7 +9,7 @@ import pytest
 
 import dse
 from dse.predictor.process.features import SHAPES
-from dse.report.labels import number
+from dse.report.text import number
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dse.DseWarning")]
 NASTY = '</script><img src=x onerror=alert(1)> $x^{$ & "q"'

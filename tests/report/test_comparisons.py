@@ -47,9 +47,11 @@ def test_with_a_budget_the_report_says_where_a_design_helps(tmp_path, words):
     def time(point):
         return point["prefetch"] ** (0.5 * np.log2(point["sms"]) - 0.5) / point["l2"]
 
-    study = dse.explore(space, time, 24, compare={"ours": {"prefetch": 4}}, method="factorial", rounds=2)
+    named = {"labels": {"sms": "Cores"}, "units": {"sms": "SMs"}}
+    study = dse.explore(space, time, 24, compare={"ours": {"prefetch": 4}}, method="factorial", rounds=2, **named)
+    assert "It hurts most where sms = 4: 0.50" in study.summary()
     text = words(study.report(tmp_path / "report.html").read_text("utf-8"))
     assert "ours has a speed-up of 2.00 over the baseline." in text
-    assert "It hurts most where sms = 4: 0.50" in text
+    assert "It hurts most where Cores = 4 SMs: 0.50" in text
     drawn = [each.get_text() for each in study.plot("where_it_helps", Figure().subplots()).texts]
-    assert drawn[drawn.index("sms = 4") + 1].startswith("0.50")
+    assert drawn[drawn.index("Cores = 4 SMs") + 1].startswith("0.50")

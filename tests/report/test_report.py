@@ -39,7 +39,7 @@ def test_every_workload_has_the_same_sections_with_the_studys_own_reasons(suite,
         own = words(" ".join(part.split("<section data-views")[0] for part in page.split(f'data-views="{place}"')[1:]))
         assert all(title in own for title in ("Effect curves", "Interactions", "Each factor", "The equation"))
         reasons = [*suite.verdicts_for("time", workload)["reason"], *suite.interactions_for("time", workload)["reason"]]
-        assert all(reason in own for reason in reasons)
+        assert all(reason.replace("sms", "Cores") in own for reason in reasons)
     assert len(suite.interactions_for("time", "bfs")) == 1
 
 

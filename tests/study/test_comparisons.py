@@ -43,6 +43,15 @@ def test_with_no_budget_only_the_designs_and_the_baseline_run():
         study.verdicts_for("time", "dense")
 
 
+def test_speedups_and_the_summary_turn_a_result_as_compare_does():
+    study = dse.explore(SPACE, gpu, None, compare=DESIGNS, responses=["time", "ipc"])
+    assert study.speedups("ipc").at[(32, 4, 2, False), "speedup"] == study.compare("ipc").at["wide", "speedup"] == 2
+    runs = SPACE.sample(SPACE.size).eval("ipc = sms * channels")
+    study = dse.Study(SPACE, 0, prior=runs, screen_only=True)  # with no goal the best run is the lowest
+    assert "the lowest ipc is 16, a speed-up of 0.25 over the baseline" in study.summary()
+    assert "a speed-up of 0.25 over the baseline" in study._repr_html_()
+
+
 def test_the_goal_or_else_the_name_says_whether_more_is_better():
     study = dse.explore(SPACE, gpu, None, compare=DESIGNS)
     assert [study.compare(name).at["wide", "speedup"] for name in ("time", "ipc", "energy")] == [2, 2, 0.5]

@@ -10,9 +10,9 @@ from dse.errors import InputError
 from dse.names import match_all
 from dse.predictor.predictor import percent
 from dse.report.canvas import BLUE, GREY, INK, PALE_BLUE, QUIET, RED, RULE, SMALL, TINY
-from dse.report.labels import change
 from dse.report.obstacles import BEYOND, FAILS, closed_levels
 from dse.report.sheet import Sheet, fitted, widest, width_of, wrapped
+from dse.report.text import change
 from dse.report.view import View
 from dse.runs.observations import Observations
 from dse.screening.verdicts import DROPPED, MINOR, SIGNIFICANT

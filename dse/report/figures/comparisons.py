@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from dse.report import canvas
-from dse.report.labels import Labels
 from dse.report.sheet import Sheet, fitted, widest, wrapped
 from dse.space.factor import Factor
+from dse.study.answers.labels import Labels
 from dse.study.answers.mechanism import UNCLEAR
 from dse.study.settings import GEOMEAN
 

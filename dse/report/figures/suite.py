@@ -11,11 +11,12 @@ from scipy.cluster import hierarchy
 from dse.errors import InputError
 from dse.report import canvas
 from dse.report.figures.answers import MAX_FACTORS, typeset
-from dse.report.labels import Labels, change
 from dse.report.sheet import Sheet, fitted, widest
+from dse.report.text import change
 from dse.report.view import labels_of
 from dse.screening.verdicts import SIGNIFICANT
 from dse.study.answers import best
+from dse.study.answers.labels import Labels
 from dse.study.answers.table import Table
 from dse.study.settings import GEOMEAN
 from dse.study.study import Study

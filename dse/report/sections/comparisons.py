@@ -13,12 +13,12 @@ from dse.names import counted
 from dse.report import canvas
 from dse.report.document import MEASURED, Design, FirstScreen, Picture, Row, Section, Table, Text, Value
 from dse.report.figures import comparisons as figures
-from dse.report.labels import Labels
-from dse.report.rendering import COLUMN, laid_out, plotted
+from dse.report.rendering import COLUMN, plotted
 from dse.report.sections.first_screen import lead_of, unfinished
 from dse.report.view import View, labels_of
 from dse.space.factor import show
 from dse.study.answers import comparisons, mechanism, summary
+from dse.study.answers.labels import Labels
 from dse.study.settings import GEOMEAN
 from dse.study.study import Study
 
@@ -187,35 +187,34 @@ def _breakdown(table: pd.DataFrame, labels: Labels) -> list[Any]:
 
 def where_they_help(view: View) -> list[Section]:
     """Return where in the space each named design helps, in the views of what the study goes by."""
-    study, pictures, tables = view.study, [], []
+    study, labels = view.study, view.labels
     if study is None or view.predictor is None or view.workload != study.measured.headline:
         return []
+    sentences, pictures, tables = [], [], []
     for design, changes in study.settings.compare.items():
-        table = view.stored_frame(f"where {changes} helps", partial(_parts_of_space, view, study, design))
-        if table.empty:
+        data = view.stored_frame(f"where {changes} helps, {labels}", partial(_parts_of_space, view, study, design))
+        if data.empty:
             continue
+        table = data.drop(columns="where").set_index("labelled").rename_axis("where")
+        sentences.append(Text(mechanism.describe(mechanism.title(labels, design, view.response, view.workload), table)))
+        name = f"where {design} helps"
+        title = f"The predicted speed-up of {labels(design)} in {view.subject}, with 95% intervals"
         caption = (
-            f"The predicted speed-up of {view.labels(design)} in {view.subject}, with 95% intervals: the same change "
-            "made everywhere in the space, and in parts of it. Bold is clearly better or worse than no change."
+            f"{title}: the same change made everywhere in the space, and in parts of it. Bold is clearly better or "
+            "worse than no change."
         )
         if len(table) > figures.MAX_PARTS_OF_SPACE:
             caption += f" Of {counted(len(table) - 1, 'part')}, these differ most from the whole."
-        drawing = laid_out(figures.where_it_helps, table.set_index("where"), view.labels(design))
-        picture = Picture(f"where {design} helps", caption, drawing)
-        frame = table[["where"]].join(_ratios(table[["speedup", "lower", "upper"]]))
-        numbers = Table(picture.name, frame, caption.partition(":")[0] + ".", 0, frame.columns[1:], table)
-        pictures.append(picture)
-        tables.append(numbers)
-    sentences = []
-    if pictures and view.response == study.measured.responses[0]:
-        sentences = view.stored(
-            f"sentences on {study.settings.compare}", partial(mechanism.describe_mechanisms, study.models)
-        )
-    return [Section("Where each design helps", [*map(Text, sentences), Row(pictures), *tables])] if pictures else []
+        pictures.append(Picture(name, caption, partial(figures.where_it_helps, table, labels(design))))
+        columns = ["speedup", "lower", "upper"]
+        frame = _ratios(table[columns]).reset_index()
+        tables.append(Table(name, frame, f"{title}.", shown=0, predicted=columns, data=data.drop(columns="labelled")))
+    return [Section("Where each design helps", [*sentences, Row(pictures), *tables])] if pictures else []
 
 
 def _parts_of_space(view: View, study: Study, design: str) -> pd.DataFrame:
     try:
-        return mechanism.where_it_helps(study.models, design, view.response, view.workload).reset_index()
+        table = mechanism.where_it_helps(study.models, design, view.response, view.workload)
     except InputError:  # the design is the baseline, or the response has no speed-up
         return pd.DataFrame()
+    return table.reset_index().assign(labelled=table.attrs["labelled"])

@@ -12,13 +12,12 @@ from dse.errors import InputError
 from dse.names import counted, listed
 from dse.report.document import MEASURED, PREDICTED, Picture, Row, Section, Table, Text
 from dse.report.figures import designs as figures
-from dse.report.labels import number
 from dse.report.rendering import plotted
-from dse.report.view import Overall, View, labels_of
+from dse.report.text import number
+from dse.report.view import Overall, View
 from dse.space.factor import plain, show
 from dse.space.space import Space
-from dse.study.answers import queries, work
-from dse.study.settings import GEOMEAN
+from dse.study.answers import queries, summary, work
 from dse.study.study import Study
 
 #: A table has a column for each design, and so many of them at most.
@@ -29,14 +28,6 @@ _TALL = 200.0
 def applies(space: Space, point: Mapping[str, Any], name: str) -> bool:
     """Whether a factor's condition, if it has one, holds at a point."""
     return name not in space.conditions or bool(space.conditions[name].holds(point))
-
-
-def describe_goal(study: Study) -> str:
-    """Return "the lowest time with power <= 200"."""
-    goal, sign = next(iter(study.measured.objectives.signs.items()))
-    mean = "geometric mean of " if study.measured.headline == GEOMEAN else ""
-    limits = f" with {listed(study.settings.limits)}" if study.settings.limits else ""
-    return f"the {'lowest' if sign > 0 else 'highest'} {mean}{labels_of(study)(goal)}{limits}"
 
 
 def _asked(view: View, name: str) -> pd.DataFrame:
@@ -73,7 +64,7 @@ def section(view: View) -> list[Section]:
     better = list(itertools.takewhile(lambda row: row["source"] == PREDICTED, rows))
     columns |= {f"predicted {rank}": row for rank, row in enumerate(better, 1)}
     if columns:
-        caption = f"The designs with {describe_goal(study)}."
+        caption = f"The designs with {summary.describe_goal(study.measured, view.labels)}."
         if better:
             caption += " A predicted one has not been run. Its bounds are 90%, and a dropped factor may take any value."
         elif view.predictor and run is not None:

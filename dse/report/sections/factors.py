@@ -1,5 +1,6 @@
 """A view's detail: effect curves, interactions, each factor's verdict, and what related results were worth."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -7,8 +8,7 @@ import pandas as pd
 from dse.predictor.predictor import percent
 from dse.report.document import Picture, Row, Section, Table, Text
 from dse.report.figures import answers as figures
-from dse.report.labels import change
-from dse.report.rendering import laid_out
+from dse.report.text import change
 from dse.report.view import View
 from dse.study.answers import words
 from dse.study.answers.worth import worth
@@ -33,7 +33,7 @@ def _curves(view: View) -> list[Any]:
     )
     levels = words.level_frame(view.table)
     return [
-        Row([Picture("effect curves", caption, laid_out(figures.curves, view), wide=len(kept) > 2)]),
+        Row([Picture("effect curves", caption, partial(figures.curves, view), wide=len(kept) > 2)]),
         Table(
             "level effects",
             _levels(view, levels),
@@ -52,9 +52,10 @@ def _interactions(view: View) -> list[Any]:
         f"The strongest interactions in {view.subject}: one factor's effect at two levels of another. A share is the "
         f"pair's part of the variance.{_first(figures.MAX_PAIRS, len(data))}"
     )
-    frame = pd.DataFrame({"interaction": data["reason"], "share": data["share"].map(figures.share)})
+    wording, pairs = words.Wording(view.table, view.labels), words.distinct_pairs(view.table)
+    frame = pd.DataFrame([{"interaction": wording.describe_pair(p), "share": figures.share(p.share)} for p in pairs])
     table = Table("interactions", frame, f"Every interaction that was found in {view.subject}.", data=data)
-    return [Row([Picture("interaction bars", caption, laid_out(figures.interactions, view)), table])]
+    return [Row([Picture("interaction bars", caption, partial(figures.interactions, view)), table])]
 
 
 def _first(most: int, count: int) -> str:
@@ -77,9 +78,10 @@ def _levels(view: View, levels: pd.DataFrame) -> pd.DataFrame:
 def _verdicts(view: View) -> list[Table]:
     runs, labels, answers = view.table.runs, view.labels, view.table.answers.values()
     data = words.verdict_frame(view.table).reset_index()
-    # The reasons use the factors' names, so the page gives a label and its name together.
-    named = [name if labels(name) == name else f"{labels(name)} ({name})" for name in data["factor"]]
-    reasons = data[["factor", "verdict", "reason"]].assign(factor=named)
+    wording = words.Wording(view.table, labels)
+    reasons = pd.DataFrame(
+        [{"factor": labels(each.name), "verdict": each.verdict, "reason": wording.sentence(each)} for each in answers]
+    )
     numbers = pd.DataFrame(
         {
             "factor": [labels(each.name) for each in answers],

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -10,13 +11,13 @@ from dse.names import counted, listed
 from dse.predictor.predictor import Predictor, percent
 from dse.report.document import MEASURED, PREDICTED, Design, FirstScreen, Picture, Section, Text, Value
 from dse.report.figures import answers as figures
-from dse.report.labels import change, number
-from dse.report.rendering import laid_out
 from dse.report.sections import designs, evidence, failures
+from dse.report.text import change, number
 from dse.report.view import Overall, View
 from dse.screening.verdicts import DROPPED, SIGNIFICANT
 from dse.space.space import Point
 from dse.study.answers import summary, words
+from dse.study.answers.comparisons import more_is_better
 from dse.study.objectives import PREDICT
 from dse.study.settings import GEOMEAN
 from dse.study.study import Study
@@ -61,7 +62,7 @@ def effects_picture(view: View) -> Picture:
     )
     if len(view.table.answers) > figures.MAX_FACTORS:
         caption += f" These are the first {figures.MAX_FACTORS} of {len(view.table.answers)} factors."
-    return Picture("effects", caption, laid_out(figures.effects, view), wide=True)
+    return Picture("effects", caption, partial(figures.effects, view), wide=True)
 
 
 def _findings(view: View) -> list[str]:
@@ -76,18 +77,15 @@ def _findings(view: View) -> list[str]:
         count = "Every factor matters"
     dropped = sum(each.verdict == DROPPED for each in table.answers.values())
     count += f", and {dropped} {'is' if dropped == 1 else 'are'} dropped." if dropped else "."
-    runs, first = replace(table.runs, response=labels(view.response)), replace(significant[0], pair=None)
-    clause = words.clause(runs, first)
-    sentences = [
-        count,
-        f"{'The largest' if len(significant) > 1 else 'It'} is {labels(first.name)}. {clause[0].upper()}{clause[1:]}",
-    ]
+    clause = words.Wording(table, labels).clause(replace(significant[0], pair=None))
+    which = "The largest" if len(significant) > 1 else "The one that matters"
+    sentences = [count, f"{which} is {labels(significant[0].name)}. {clause[0].upper()}{clause[1:]}"]
     if len(significant) > 1:
         following = [labels(each.name) for each in significant[1:4]]
         sentences.append(f"Next {'comes' if len(following) == 1 else 'come'} {listed(following)}.")
     for pair in words.distinct_pairs(table)[:1]:
         one, other = (
-            f"{change(runs, effect)} at {labels.level(pair.partner, level)}"
+            f"{change(table.runs, effect)} at {labels.level(pair.partner, level)}"
             for effect, level in zip(pair.effects, pair.partner_levels, strict=True)
         )
         sentences.append(f"The effect of {labels(pair.factor)} depends on {labels(pair.partner)}: {one}, and {other}.")
@@ -172,10 +170,11 @@ def _best(view: View) -> list[Any]:
         blocks.append(Value(labels.value(view.response, value), meaning, MEASURED))
     order = [name for name in view.table.answers if designs.applies(study.space, run, name)]
     front = " It is one end of the Pareto front, below." if len(study.measured.objectives.signs) > 1 else ""
-    blocks.append(Text(f"Of the points run, it has {designs.describe_goal(study)}.{front}", "aside"))
+    goal = summary.describe_goal(study.measured, labels)
+    blocks.append(Text(f"Of the points run, it has {goal}.{front}", "aside"))
     blocks.append(Design([(labels(name), labels.level(name, run[name])) for name in order[:_MAX_LEVELS]]))
     if len(order) > _MAX_LEVELS:
-        blocks.append(Text(f"{counted(len(order) - _MAX_LEVELS, 'lesser factor')} are in the table below.", "aside"))
+        blocks.append(Text(f"The table below has {counted(len(order) - _MAX_LEVELS, 'lesser factor')} too.", "aside"))
     blocks += [Text(doubt, "warning") for doubt in overall.doubts]
     return blocks + _predicted_best(view)
 
@@ -184,8 +183,10 @@ def _gain(view: View, overall: Overall, point: Point, value: float) -> str:
     if point == overall.baseline:
         return ", and it is the baseline"
     reference = overall.measured_at(view.workload, overall.baseline).get(view.response, math.nan)
-    if (sign := overall.study.measured.objectives.signs.get(view.response)) and reference > 0 and value > 0:
-        return f": a speed-up of {(reference / value) ** sign:.2f} over the baseline"
+    measured = overall.study.measured
+    if view.response in measured.objectives.signs and reference > 0 and value > 0:
+        speedup = value / reference if more_is_better(measured, view.response) else reference / value
+        return f": a speed-up of {speedup:.2f} over the baseline"
     return f", against the baseline's {number(reference)}" if math.isfinite(reference) else ""
 
 

@@ -1,6 +1,7 @@
 """One response over a suite of workloads."""
 
 import contextlib
+from functools import partial
 from typing import Any
 
 from dse.errors import InputError
@@ -8,7 +9,7 @@ from dse.names import listed
 from dse.report.document import Picture, Row, Table, Text
 from dse.report.figures import suite as figures
 from dse.report.figures.answers import MAX_FACTORS
-from dse.report.rendering import laid_out, plotted
+from dse.report.rendering import plotted
 from dse.report.view import View
 from dse.study.answers import summary
 
@@ -25,7 +26,7 @@ def blocks(view: View) -> list[Any]:
     caption = f"Each factor's effect on {name} of each workload, from its low level to its high one."
     if len(ranking) > MAX_FACTORS:
         caption += f" These are the first {MAX_FACTORS} of {len(ranking)} factors."
-    found: list[Any] = [Row([Picture("heat map", caption, laid_out(figures.heat_map, study, response), wide=True)])]
+    found: list[Any] = [Row([Picture("heat map", caption, partial(figures.heat_map, study, response), wide=True)])]
     pictures = []
     with contextlib.suppress(InputError):  # there is no baseline, or no best point
         if len(gains := figures.best_speedups(study, response)):

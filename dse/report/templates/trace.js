@@ -2,7 +2,7 @@
 const PANEL = { width: 170, height: 124, left: 38, right: 160, top: 6, bottom: 104 };
 const SIGNS = { infeasible: "∅", fails: "×", beyond: "△" };
 
-// Writes a result as report/labels.py does.
+// Writes a result as report/text.py does.
 function write(value, digits = 4) {
   if (digits === 4 && Math.abs(value) >= 9999.5 && Math.abs(value) < 1e9) return value.toFixed(0);
   const rounded = +value.toPrecision(digits), size = Math.abs(rounded);

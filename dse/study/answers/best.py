@@ -5,6 +5,7 @@ import pandas as pd
 
 from dse.errors import InputError
 from dse.names import listed
+from dse.study.answers.comparisons import more_is_better
 from dse.study.measurements import Measurements
 from dse.study.settings import GEOMEAN
 
@@ -33,5 +34,5 @@ def speedups(measured: Measurements, response: str) -> pd.DataFrame:
         table = measured.table(workload)
         values = table[response].groupby(pd.MultiIndex.from_frame(table[space.names]), sort=False).median()
         ratio = values / values.get(baseline, np.nan)
-        columns[workload or "speedup"] = ratio if measured.objectives.signs.get(response, 1) < 0 else 1 / ratio
+        columns[workload or "speedup"] = ratio if more_is_better(measured, response) else 1 / ratio
     return pd.DataFrame(columns, index=columns[GEOMEAN].index if GEOMEAN in columns else None)

@@ -18,9 +18,9 @@ from dse.names import listed, match
 from dse.predictor.predictor import Predictor
 from dse.space.factor import Value, plain, show
 from dse.study.answers.comparisons import more_is_better
+from dse.study.answers.labels import Labels
 from dse.study.answers.work import unequal_work
 from dse.study.models import Models
-from dse.study.settings import GEOMEAN
 
 HELPS, HURTS, UNCLEAR = "helps", "hurts", "unclear"
 EVERYWHERE = "everywhere"
@@ -39,16 +39,20 @@ _LASTING_ERROR = 0.25
 
 @dataclass(frozen=True)
 class Part:
-    """A part of the space: its description, and which of the pairs lie in it."""
+    """A part of the space: its description by names and by the user's labels, and which of the pairs lie in it."""
 
     where: str
+    labelled: str
     holds: np.ndarray
     factor: str | None = None
     level: Value | None = None
 
 
 def where_it_helps(models: Models, design: str, response: str, workload: str) -> pd.DataFrame:
-    """Return a design's speed-up everywhere, at each level of each other factor, and in its best and worst corners."""
+    """Return a design's speed-up everywhere, at each level of each other factor, and in its best and worst corners.
+
+    `attrs["labelled"]` is the index with the user's labels and units in place of the names.
+    """
     measured = models.measured
     design = match(design, measured.settings.compare, "design")
     if measured.settings.screen_only:
@@ -62,17 +66,24 @@ def where_it_helps(models: Models, design: str, response: str, workload: str) ->
     higher = more_is_better(measured, response)
     with threadpool_limits(1):
         gains = Gains(predictor, before, after, higher)
-        levels = _levels(predictor, after, changes)
+        levels = _levels(predictor, after, changes, Labels.of(measured.space, measured.settings))
         corners = [_corner(levels, gains.changes, sign) for sign in (1, -1)]
-        parts = [Part(EVERYWHERE, np.ones(len(after), dtype=bool)), *levels, *filter(None, corners)]
+        parts = [Part(EVERYWHERE, EVERYWHERE, np.ones(len(after), dtype=bool)), *levels, *filter(None, corners)]
         rows = [gains.within(part.holds) for part in parts]
     table = pd.DataFrame(rows, index=pd.Index([part.where for part in parts], name="where"))
     table.insert(0, "factor", pd.Series([part.factor for part in parts], table.index, object))
     table.insert(1, "level", pd.Series([part.level for part in parts], table.index, object))
-    what = f"the geometric mean of {response}" if workload == GEOMEAN else f"{workload} {response}".strip()
-    notes = [*filter(None, [predictor.unreliable]), *unequal_work(measured)]
-    table.attrs = {"title": f"Speed-up of {design} in {what}, predicted", "result": response, "notes": notes}
+    table.attrs = {
+        "title": title(Labels.of(measured.space), design, response, workload),
+        "result": response,
+        "notes": [*filter(None, [predictor.unreliable]), *unequal_work(measured)],
+        "labelled": [part.labelled for part in parts],
+    }
     return table
+
+
+def title(labels: Labels, design: str, response: str, workload: str) -> str:
+    return f"Speed-up of {labels(design)} in {labels.subject(response, workload)}, predicted"
 
 
 def describe_mechanisms(models: Models) -> list[str]:
@@ -83,9 +94,10 @@ def describe_mechanisms(models: Models) -> list[str]:
     sentences = []
     for design in measured.settings.compare:
         try:
-            sentences.append(_describe(where_it_helps(models, design, measured.responses[0], measured.headline)))
+            table = where_it_helps(models, design, measured.responses[0], measured.headline)
         except InputError:  # no predictor is wanted, or the design is the baseline
             continue
+        sentences.append(describe(table.attrs["title"], table))
     return sentences
 
 
@@ -136,7 +148,7 @@ def _pairs(predictor: Predictor, changes: Mapping[str, Value]) -> tuple[pd.DataF
     return before[usable].head(_PAIRS), after[usable].head(_PAIRS)
 
 
-def _levels(predictor: Predictor, points: pd.DataFrame, changes: Mapping[str, Value]) -> list[Part]:
+def _levels(predictor: Predictor, points: pd.DataFrame, changes: Mapping[str, Value], labels: Labels) -> list[Part]:
     """Return a part for each level, or band of levels, of the factors that the design leaves alone."""
     space, parts = predictor.runs.space, []
     for factor in space.varying:
@@ -147,11 +159,14 @@ def _levels(predictor: Predictor, points: pd.DataFrame, changes: Mapping[str, Va
             continue
         if factor.ordered and len(present) > _MAX_LEVELS:
             for band in np.array_split(np.sort(present), _BANDS):
-                where = f"{show(plain(band[0]))} <= {name} <= {show(plain(band[-1]))}"
-                parts.append(Part(where, applies & np.isin(values, band), name, plain(band[len(band) // 2])))
+                low, middle, high = map(plain, band[[0, len(band) // 2, -1]])
+                where = f"{show(low)} <= {name} <= {show(high)}"
+                labelled = f"{show(low)} <= {labels(name)} <= {labels.level(name, high)}"
+                parts.append(Part(where, labelled, applies & np.isin(values, band), name, middle))
             continue
         for level in sorted(present) if factor.ordered else [each for each in factor.levels if each in set(present)]:
-            parts.append(Part(f"{name} = {show(plain(level))}", applies & (values == level), name, plain(level)))
+            where, labelled = f"{name} = {show(plain(level))}", f"{labels(name)} = {labels.level(name, level)}"
+            parts.append(Part(where, labelled, applies & (values == level), name, plain(level)))
     return parts
 
 
@@ -167,25 +182,31 @@ def _corner(levels: list[Part], changes: np.ndarray, sign: int) -> Part | None:
             break
         chosen.append(options[int(np.argmax(moves))])
         holds = holds & chosen[-1].holds
-    return Part(" and ".join(part.where for part in chosen), holds) if len(chosen) > 1 else None
+    if len(chosen) < 2:
+        return None
+    return Part(" and ".join(part.where for part in chosen), " and ".join(part.labelled for part in chosen), holds)
 
 
-def _describe(table: pd.DataFrame) -> str:
-    def amount(where: str) -> str:
-        return "{speedup:.2f} ({lower:.2f} to {upper:.2f})".format(**table.loc[where])
+def describe(title: str, table: pd.DataFrame) -> str:
+    """Return a table of `where_it_helps` in a few sentences."""
 
-    parts = table.drop(EVERYWHERE)
-    sentences = [f"{table.attrs['title']}: {amount(EVERYWHERE)} over the whole space."]
-    helped, hurt = (parts.loc[parts["verdict"] == verdict, "speedup"] for verdict in (HELPS, HURTS))
+    def amount(row: pd.Series) -> str:
+        return "{speedup:.2f} ({lower:.2f} to {upper:.2f})".format(**row)
+
+    def where(row: pd.Series) -> str:
+        return f"where {row.name}: {amount(row)}"
+
+    parts = table.iloc[1:].sort_values("speedup", kind="stable")
+    sentences = [f"{title}: {amount(table.iloc[0])} over the whole space."]
+    helped, hurt = (parts[parts["verdict"] == verdict] for verdict in (HELPS, HURTS))
     if len(parts) and np.ptp(parts["speedup"]) < 2 * _NEGLIGIBLE:
         return f"{sentences[0]} The runs show no other factor that changes this."
     if len(helped):
-        sentences.append(f"It helps most where {helped.idxmax()}: {amount(helped.idxmax())}.")
+        sentences.append(f"It helps most {where(helped.iloc[-1])}.")
     if len(hurt):
-        sentences.append(f"It hurts most where {hurt.idxmin()}: {amount(hurt.idxmin())}.")
+        sentences.append(f"It hurts most {where(hurt.iloc[0])}.")
     if len(parts) and (unseen := [word for word, found in ((HELPS, helped), (HURTS, hurt)) if found.empty]):
         sentences.append(f"The runs show no part where it clearly {listed(unseen, 'or')}.")
     if len(helped) and hurt.empty:
-        least = parts["speedup"].idxmin()
-        sentences.append(f"It does least where {least}: {amount(least)}.")
+        sentences.append(f"It does least {where(parts.iloc[0])}.")
     return " ".join(sentences)

@@ -17,6 +17,7 @@ from dse.screening.verdicts import DROPPED, MINOR, SIGNIFICANT
 from dse.space.factor import show
 from dse.study.answers import best, comparisons, words, work
 from dse.study.answers.answers import Answers
+from dse.study.answers.labels import Labels
 from dse.study.answers.mechanism import describe_mechanisms
 from dse.study.answers.table import Ground
 from dse.study.answers.worth import describe_worth, worth
@@ -30,6 +31,7 @@ _MAX_NAMED = 24
 _MAX_PAIRS = 3
 #: Runs vary one factor at a time if this share of them differ from one run in no more than one factor.
 _ONE_AT_A_TIME = 0.9
+WILD_BEST = "That run is wild: do not rely on it until it is repeated."
 
 
 def summarise(answers: Answers, notes: list[str]) -> str:
@@ -115,6 +117,14 @@ def describe_related(models: Models) -> list[str]:
     ]
 
 
+def describe_goal(measured: Measurements, labels: Labels) -> str:
+    """Return "the lowest time with power <= 200"."""
+    goal, sign = next(iter(measured.objectives.signs.items()))
+    mean = "geometric mean of " if measured.headline == GEOMEAN else ""
+    limits = f" with {listed(measured.settings.limits)}" if measured.settings.limits else ""
+    return f"the {'lowest' if sign > 0 else 'highest'} {mean}{labels(goal)}{limits}"
+
+
 def describe_best(answers: Answers) -> str:
     """Return the best measured run in a sentence."""
     measured, space = answers.measured, answers.measured.space
@@ -124,24 +134,20 @@ def describe_best(answers: Answers) -> str:
         run = best.best_run(measured)
     except InputError as problem:
         return str(problem)
-    (goal, sign), limits = next(iter(measured.objectives.signs.items())), measured.settings.limits
-    what = f"{'geometric mean of ' if measured.headline == GEOMEAN else ''}{goal}"
-    what += f" with {listed(limits)}" if limits else ""
-    key, gain = tuple(run[space.names]), ""
+    goal, key, gain = next(iter(measured.objectives.signs)), tuple(run[space.names]), ""
     if space.baseline is not None and goal in measured.responses and run[goal] > 0:
-        speedup = best.speedups(measured, goal).iloc[:, -1].get(key, math.nan)
-        gain = f", a speed-up of {speedup:.2f} over the baseline" if speedup > 0 else ""
-        gain = ", the baseline's" if key == tuple(space.baseline.values()) else gain
+        if key == tuple(space.baseline.values()):
+            gain = ", the baseline's"
+        elif (speedup := best.speedups(measured, goal).iloc[:, -1].get(key, math.nan)) > 0:
+            gain = f", a speed-up of {speedup:.2f} over the baseline"
     names = [factor.name for factor in space.varying]
     if len(names) > _MAX_NAMED:
         names = answers.ranking(measured.responses[0]).index[: _MAX_NAMED // 2].tolist()
     point = space.describe_point(run, names)
     point += f", and {rest} factors that matter less" if (rest := len(space.varying) - len(names)) else ""
-    text = (
-        f"Of the points run, the {'lowest' if sign > 0 else 'highest'} {what} is {number(run[goal])}{gain}, at {point}."
-    )
+    text = f"Of the points run, {describe_goal(measured, Labels.of(space))} is {number(run[goal])}{gain}, at {point}."
     text = f"{text} {work.work_of_best(measured, key)}".rstrip()
-    return f"{text} That run is wild: do not rely on it until it is repeated." if is_wild(answers.models, key) else text
+    return f"{text} {WILD_BEST}" if is_wild(answers.models, key) else text
 
 
 def is_wild(models: Models, point: tuple[Any, ...]) -> bool:
@@ -175,7 +181,7 @@ def suite_verdicts(answers: Answers, response: str, headline: str) -> pd.DataFra
         overall = headline == GEOMEAN and tables[GEOMEAN].answers[name].verdict == SIGNIFICANT
         source = GEOMEAN if overall else max(workloads, key=lambda workload: tables[workload].answers[name].size)
         lead = "On average" if overall else "There" if len(workloads) == 1 else f"In {source}"
-        reason = words.clause(tables[source].runs, tables[source].answers[name])
+        reason = words.Wording(tables[source]).clause(tables[source].answers[name])
         ranking.at[name, "reason"] = f"Matters in {describe_workloads(measured, workloads, most=4)}. {lead}, {reason}"
     return ranking
 
@@ -190,15 +196,15 @@ def _response(answers: Answers, response: str) -> str:
     table = suite_verdicts(answers, response, usable[-1]) if suite else words.verdict_frame(headline)
     width, significant = max(map(len, table.index)), table[table["verdict"] == SIGNIFICANT]
     lines = [f"Which factors matter to {response}"]
-    lines += [f"  {name:<{width}}  {reason}" for name, reason in significant["reason"].items()] or [
-        "  None is significant."
-    ]
+    lines += [f"  {name:<{width}}  {reason}" for name, reason in significant["reason"].items()]
+    if significant.empty:
+        lines.append("  None is significant.")
     for verdict, title in ((MINOR, "Minor or unclear"), (DROPPED, "Dropped")):
         if names := table.index[table["verdict"] == verdict].tolist():
             lines.append(f"  {title}: {listed(names, most=100)}")
     if pairs := words.distinct_pairs(headline)[:_MAX_PAIRS]:
         lines += ["", f"The strongest interactions{f' in {usable[-1]}' if suite else ''}, with their shares"]
-        lines += [f"  {percent(pair.share):>5}  {words.describe_pair(headline, pair)}" for pair in pairs]
+        lines += [f"  {percent(pair.share):>5}  {words.Wording(headline).describe_pair(pair)}" for pair in pairs]
 
     if not measured.settings.screen_only:
         lines += ["", f"Predictor of {response}: estimated error on new points"]
