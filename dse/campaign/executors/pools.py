@@ -101,10 +101,13 @@ class Futures:
         pass
 
     def close(self) -> list[tuple[Job, Outcome]]:
-        finished = [(job, _outcome(future)) for job, (future, _) in self.running.items() if future.done()]
+        finished = self._finished()
         for future, _ in self.running.values():
             future.cancel()
         return finished
+
+    def _finished(self) -> list[tuple[Job, Outcome]]:
+        return [(job, _outcome(future)) for job, (future, _) in self.running.items() if future.done()]
 
     def _submit(self, task: Task, slot: int) -> Future[Outcome]:
         return self.executor.submit(perform, task)
@@ -139,7 +142,7 @@ class Shared(Futures):
             if outcome.status == LOST:
                 self._losses[job] += 1
                 if self.running[job][0].cancelled():  # as all are when it closes, and none can then be made again
-                    self._offer(int)
+                    self._offer(int)  # any call will do, to raise if it has closed
             yield job, outcome
 
     def _submit(self, task: Task, slot: int) -> Future[Outcome]:
@@ -190,7 +193,7 @@ class Processes(Futures):
         self._keeper: Keeper | None = None
 
     def close(self) -> list[tuple[Job, Outcome]]:
-        finished = [(job, _outcome(future)) for job, (future, _) in self.running.items() if future.done()]
+        finished = self._finished()
         started = marked(self._mark)  # while the workers are still there to show what descends from them
         for worker in self._workers.values():
             worker.shutdown(kill_workers=bool(self.running))  # type: ignore[call-arg]

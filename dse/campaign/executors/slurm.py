@@ -51,7 +51,7 @@ class SlurmKeys(Schema):
 
     def limits(self, own: Mapping[str, float]) -> dict[str, float]:
         """Return a job's limits, which follow the evaluator's `own` unless they are given."""
-        if clash := sorted({key.strip("-").replace("_", "-") for key in self.options} & {*_OURS, "time", "mem"}):
+        if clash := sorted(self._long_options.keys() & {*_OURS, "time", "mem"}):
             raise InputError(
                 f"dse sets sbatch's --{clash[0]} itself. For time and memory, use `time_min` and `memory_gb`."
             )
@@ -70,8 +70,11 @@ class SlurmKeys(Schema):
             "mem": f"{math.ceil(limits['job_gb'] * 1024)}M" if "job_gb" in limits else None,
             "cpus-per-task": self.cpus,
         }
-        options = {key.strip("-").replace("_", "-"): value for key, value in self.options.items()}
-        return {key: value for key, value in asked.items() if value is not None} | options
+        return {key: value for key, value in asked.items() if value is not None} | self._long_options
+
+    @property
+    def _long_options(self) -> dict[str, str | int | bool]:
+        return {key.strip("-").replace("_", "-"): value for key, value in self.options.items()}
 
 
 class SlurmPool:

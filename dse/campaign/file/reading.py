@@ -24,6 +24,7 @@ from dse.tables.text import read_text
 
 K = TypeVar("K", bound=Schema)
 MAX_BYTES = 10 * 10**6
+_OFTEN_STRAY = ("constraints", "limits", "responses", "workloads", "related", "keep", "drop", "budget", "goal", "sweep")
 
 
 class Layout(Schema):
@@ -146,18 +147,7 @@ def _parse(text: str) -> dict[str, Any]:
 
 def _refuse_stray_keys(factors: Mapping[str, Any]) -> None:
     """In TOML a key typed below [factors] belongs to it, and a list of constraints would pass for a factor's levels."""
-    for key in (
-        "constraints",
-        "limits",
-        "responses",
-        "workloads",
-        "related",
-        "keep",
-        "drop",
-        "budget",
-        "goal",
-        "sweep",
-    ):
+    for key in _OFTEN_STRAY:
         given = factors.get(key)
         if isinstance(given, str | int) or (isinstance(given, list) and all(isinstance(each, str) for each in given)):
             raise InputError(

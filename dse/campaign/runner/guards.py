@@ -29,7 +29,7 @@ class Guard:
         active = [name for name in settings.workloads or [""] if name not in study.left_behind]
         planned = study.history.jobs(settings.workloads, settings.replicates, settings.seed)
         jobs = [job for job in planned if job.workload in active]
-        self._each = len(active) * settings.replicates
+        self._each = len(active) * settings.replicates  # runs at a point
         self._first = jobs[: GIVE_UP_AFTER * len(active)]
         self._runs = self._failures = 0
         self._good: set[Level] = set()
@@ -58,20 +58,20 @@ class Guard:
         results = self._study.history.results
         if self._failures == self._runs:
             if self._runs >= GIVE_UP_AFTER and all(job in results for job in self._first):
-                point = ", ".join(f"{n}={show(v)}" for n, v in self._study.space.named(self._first[0].point).items())
-                return (
-                    f"Every run failed ({self._runs:,} so far). The first, at {point}, {_gave(results[self._first[0]])}"
-                )
+                job = self._first[0]
+                point = ", ".join(f"{name}={show(value)}" for name, value in self._study.space.named(job.point).items())
+                return f"Every run failed ({self._runs:,} so far). The first, at {point}, {gave(results[job])}"
             return None
         for level, first in self._suspects.items():
             if level not in self._good and all(job in results for job in first):
                 failed = self._failed[level]
+                # The rate of failure at other levels, by Laplace's rule of succession over points.
                 elsewhere = (self._failures - failed + self._each) / (self._runs - failed + 2 * self._each)
                 if elsewhere ** (failed / self._each) * self._tested < _CHANCE:
                     return (
                         f"Every run with {level[0]} = {show(level[1])} failed ({counted(failed, 'run')}), so the "
                         "campaign stops early. Correct or remove the level, and the other runs are kept; or pass "
-                        f"--retry-failed once it is mended, or --keep-going. The first {_gave(results[first[0]])}"
+                        f"--retry-failed once it is mended, or --keep-going. The first {gave(results[first[0]])}"
                     )
         return None
 
@@ -91,7 +91,8 @@ def broken_workloads(study: Study) -> set[str]:
             [
                 Job(point, name, i) in history.results
                 for point in batch.stages
-                for i in range(settings.replicates * batch.is_for(point, name))
+                if batch.is_for(point, name)
+                for i in range(settings.replicates)
             ]
             for batch in history.batches
         ]
@@ -100,7 +101,7 @@ def broken_workloads(study: Study) -> set[str]:
     return broken
 
 
-def _gave(outcome: Outcome) -> str:
-    return f"gave: {outcome.failure or outcome.status}" + (
-        f" (Its logs are in {outcome.logs}.)" if outcome.logs else ""
-    )
+def gave(outcome: Outcome) -> str:
+    """Return "gave: " and a failure, with where its logs are."""
+    logs = f" (Its logs are in {outcome.logs}.)" if outcome.logs else ""
+    return f"gave: {outcome.failure or outcome.status}{logs}"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from dse.campaign.runner.guards import gave
 from dse.errors import InputError
 from dse.evaluators.coverage import Level, cover, levels_to_try
 from dse.names import listed
@@ -37,11 +38,9 @@ def pilot(space: Space, seed: int, run: Callable[[Sequence[Point]], Mapping[Poin
     if bad := [level for level in doubted if level in blamed]:
         worked = any(outcome.status == OK for outcome in outcomes.values())
         where = f" with {listed((f'{name} = {show(value)}' for name, value in bad), 'or')}" if worked else ""
-        example = blamed[bad[0]]
         raise InputError(
             f"In the pilot, every run{where} failed, so the campaign was not started. Correct that, or leave out "
-            f"--pilot. One gave: {example.failure or example.status}"
-            + (f" (Its logs are in {example.logs}.)" if example.logs else "")
+            f"--pilot. One {gave(blamed[bad[0]])}"
         )
     return len(outcomes)
 

@@ -101,7 +101,7 @@ class Rechecks:
         baseline = self._baseline(workload)
         turn = [(BEST, best), *([(BASELINE, baseline)] if baseline and baseline != best else [])]
         for number in range(len(self._turns(BEST, best, workload)), _TURNS):
-            self._measure(turn[:: -1 if number % 2 else 1], workload)
+            self._measure(turn[::-1] if number % 2 else turn, workload)  # so that neither always goes first
             if self._best() != best:
                 return False
         return True
@@ -129,9 +129,9 @@ class Rechecks:
                 self._study.record(each, proof)
 
     def _speedup(self, workload: str) -> str:
-        if not self._study.provenance.get("rechecks") or not (
-            times := _times(self._turns(BEST, self._best(), workload))
-        ):
+        if not self._study.provenance.get("rechecks"):
+            return ""
+        if not (times := _times(self._turns(BEST, self._best(), workload))):
             return ""
         said = f"Measured {counted(len(times), 'more time')} after the search, the best point takes {_us(times)}"
         if not (others := _times(self._turns(BASELINE, self._baseline(workload), workload))[-len(times) :]):
@@ -149,11 +149,13 @@ class Rechecks:
         times = [self._study.history.results[reference].values["time_us"], *later]
         what = "baseline" if reference.point == self._baseline(workload) else "first point"
         ratio = max(times) / min(times)
-        verdict = "The device was not steady, so a smaller difference between two runs may be drift or noise."
-        return (
+        note = (
             f"Over {len(times)} measurements through the campaign, the {what} varied by {ratio - 1:.0%}, and the last "
-            f"differed from the first by {times[-1] / times[0] - 1:+.0%}. {verdict * (ratio > _STEADY)}"
-        ).strip()
+            f"differed from the first by {times[-1] / times[0] - 1:+.0%}."
+        )
+        if ratio > _STEADY:
+            note += " The device was not steady, so a smaller difference between two runs may be drift or noise."
+        return note
 
     def _noise(self, workload: str) -> str:
         spreads = [each.values.get("time_spread", 0) for each in self._runs(workload).values() if each.status == OK]

@@ -5,7 +5,7 @@ import dataclasses
 import errno
 import os
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from dse.campaign.executors.pools import Pool
@@ -19,7 +19,7 @@ from dse.campaign.storage.layout import LOGS
 from dse.errors import InputError, warn
 from dse.evaluators.protocol import Evaluator, are_live, never_used
 from dse.names import counted
-from dse.progress import showing
+from dse.progress import Progress, showing
 from dse.runs.history import CRASHED, LOST, OK, Job, Outcome
 from dse.space.space import Point
 from dse.study.study import Study
@@ -78,7 +78,8 @@ class Runner:
         workers = self.pool.room if settings.keep_busy else 0
         with showing("Running", total, "run", made) as progress:
             while True:
-                study.left_behind |= broken_workloads(study) if self._wary else set()
+                if self._wary:
+                    study.left_behind |= broken_workloads(study)
                 progress.note = "choosing the next"
                 jobs = study.next_jobs(workers)
                 progress.note = ""
@@ -95,7 +96,7 @@ class Runner:
                     self._keep(job, self._spare.pop(job))
                 owed = [job for job in jobs if job not in study.history.results]
                 # A level that no kernel can be built with is usual in tuning, and finding that out is cheap.
-                self._finish(owed, Guard(study, self._wary and not self._rechecks), progress.advance, workers)
+                self._finish(owed, progress, Guard(study, self._wary and not self._rechecks), workers)
                 self._notice_changes()
 
     def pilot(self, workload: str) -> int:
@@ -103,18 +104,16 @@ class Runner:
 
         def run(points: Sequence[Point]) -> dict[Point, Outcome]:
             jobs = [Job(point, workload) for point in points]
-            self._finish([job for job in jobs if job not in self._spare and job not in results])
+            self._finish([job for job in jobs if job not in self._spare and job not in results], progress)
             return {job.point: results.get(job) or self._spare[job] for job in jobs}
 
         results = self.study.history.results
         if self.folder:  # whatever made an earlier pilot fail may have been mended
             self.folder.forget([job for job, outcome in self._spare.items() if outcome.status != OK])
-        with showing("Running the pilot"):
+        with showing("Running the pilot") as progress:
             return pilot(self.study.space, self.study.settings.seed, run)
 
-    def _finish(
-        self, jobs: Collection[Job], guard: Guard | None = None, tick: Callable[[], Any] = int, workers: int = 0
-    ) -> None:
+    def _finish(self, jobs: Collection[Job], progress: Progress, guard: Guard | None = None, workers: int = 0) -> None:
         """Return once every job has a result, or as soon as one has and too few are left for these `workers`.
 
         To stop early, it first waits for the runs that are under way.
@@ -138,11 +137,12 @@ class Runner:
             stopping = problem is not None
             for job, outcome in self.pool.collect():
                 if not (kept := self._settle(job, outcome)):
-                    waiting.extendleft([job] if job in owed else [])
+                    if job in owed:
+                        waiting.appendleft(job)
                     continue
                 self._keep(job, kept)
                 owed.discard(job)
-                tick()
+                progress.advance()
                 if guard:
                     guard.see(job, kept)
                 if self._rechecks:
@@ -169,7 +169,9 @@ class Runner:
         spare = job.point not in self._planned
         if self.folder:
             more: dict[str, Any] = {} if outcome.status == OK else {"limits": self._limits.get(job.workload, {})}
-            self.folder.store_runs({job: outcome}, **more | ({"pilot": True} if spare else {}))
+            if spare:
+                more["pilot"] = True
+            self.folder.store_runs({job: outcome}, **more)
         if spare:
             self._spare[job] = outcome
         else:
@@ -189,8 +191,10 @@ class Runner:
         study, runs = self.study, self.study.measured.runs
         said: dict[str, list[str]] = {}
         for name, evaluator in self.evaluators.items():
-            own = evaluator.notes(runs[runs["workload"] == name] if name else runs)
-            for note in [*own, never_used(evaluator.unused)] if evaluator.unused else own:
+            own = list(evaluator.notes(runs[runs["workload"] == name] if name else runs))
+            if evaluator.unused:
+                own.append(never_used(evaluator.unused))
+            for note in own:
                 said.setdefault(note, []).append(name)
         study.notes = [
             note if len(names) == len(self.evaluators) else f"{', '.join(names)}: {note}"

@@ -46,9 +46,9 @@ class Session:
     def __init__(self, campaign: Campaign, study: Study, out: Path, choices: Choices) -> None:
         self.study, self.out, self.choices = study, out, choices
         self.evaluators: Mapping[str, Evaluator] = campaign.evaluators(study)
-        earlier = records.read_head(out)["evaluators"] if (out / HEAD).exists() else {}
-        for name, evaluator in self.evaluators.items() if earlier else ():
-            evaluator.follow(earlier.get(name) or next(iter(earlier.values())))
+        if (out / HEAD).exists() and (earlier := records.read_head(out)["evaluators"]):
+            for name, evaluator in self.evaluators.items():
+                evaluator.follow(earlier.get(name) or next(iter(earlier.values())))
         self.slurm = {} if choices.local else campaign.slurm
         self.gpus = [str(gpu) for gpu in choices.gpus or campaign.local.gpus]
         given = [each for each in (choices.workers, campaign.local.workers) if each is not None]
@@ -75,7 +75,8 @@ class Session:
         pool: Pool | None = None if self.slurm else local_pool(self.evaluators, self.workers, self.gpus)
         if self.gpus and any("gpu" in each.used for each in self.evaluators.values()):
             say("{gpu} is the machine's number for a run's GPU. CUDA shows each run only that one, as device 0.")
-        with open_folder(self.out, study, self.evaluators, choices.accept_changes, choices.accept_changes) as folder:
+        accept = choices.accept_changes
+        with open_folder(self.out, study, self.evaluators, accept_changes=accept, accept_losses=accept) as folder:
             study.left_behind = set(self.left_behind)
             if pool is None:
                 pool = SlurmPool(folder, self.slurm, self.limits)

@@ -73,7 +73,8 @@ class Folder:
                 if key.startswith(revision.LENIENT) and then.get(key) not in (now, revision.WRITTEN):
                     written = key not in then or key in unproven or key.startswith(VALUE)
                     then[key] = revision.WRITTEN if written else now
-                    changed += [] if written else [f"{key} changed while runs were being made"]
+                    if not written:
+                        changed.append(f"{key} changed while runs were being made")
         if changed:
             what = listed(dict.fromkeys(changed))
             warn(f"In {self.path}, {what}, which is harmless only if the runs write it. {revision.MIXED}")
@@ -163,7 +164,8 @@ def collect_delivered(path: Path) -> None:
     for journal in path.glob("*.jsonl"):
         store.mend(journal)
     for ticket, record in records.delivered(records.tickets(path)):
-        store.append(path / RUNS, [] if record.get("halted") else [record])
+        if not record.get("halted"):
+            store.append(path / RUNS, [record])
         squeue.discard(ticket)
 
 
@@ -202,6 +204,7 @@ def cancel_queued(path: Path) -> tuple[int, int]:
 
 
 def _join(path: Path, study: Study, evaluators: Mapping[str, Evaluator], accept_changes: bool) -> Folder:
+    """Give a study what a folder holds, and the folder what the study holds. Either may be new."""
     own, space = study.history, study.space
     head: Record = {"revision": 1, "implied": {}, "evaluators": {}, "changes": [], "notes": list(study.notes)}
     head |= study.provenance
@@ -219,12 +222,7 @@ def _join(path: Path, study: Study, evaluators: Mapping[str, Evaluator], accept_
     if study.settings.shared_points is None:
         study.settings = dataclasses.replace(study.settings, shared_points=before.get("shared_points"))
     head |= {"space": space.to_dict(), "settings": study.settings.to_dict(), "versions": versions()}
-    head["evaluators"] = dict(head["evaluators"])
-    for name, each in evaluators.items():
-        then, now = head["evaluators"].get(name, {}), each.fingerprint()
-        head["evaluators"][name] = revision.updated_fingerprint(then, now)
-        if then:  # an input that is first seen after runs were made may be something that they write
-            head["unproven"] = sorted({*head.get("unproven", []), *(now.keys() - then.keys())})
+    _update_fingerprints(head, evaluators)
     head["lines"] = count_lines(path, head)
     stored = records.read_stored(path, head, space)
     check_replicates(stored.history, before.get("replicates", 1), study.settings)
@@ -241,22 +239,35 @@ def _join(path: Path, study: Study, evaluators: Mapping[str, Evaluator], accept_
     study.adopt(History(stored.history.batches + own.batches[len(stored.history.batches) :], results | new))
     study.provenance, study.notes = records.provenance(head), list(head["notes"])
     fits = FolderFits(path, writes=True)
-    for name, (state, data) in study.fit_store.entries.items() if isinstance(study.fit_store, MemoryFits) else ():
-        fits.put(name, state, data)
+    if isinstance(study.fit_store, MemoryFits):
+        for name, (state, data) in study.fit_store.entries.items():
+            fits.put(name, state, data)
     study.fit_store = fits
     store_related(path, head, study.related)
     folder = Folder(path, study, head, stored)
     folder.forget([job for job in [*results, *stored.spare] if job.workload in mended and job not in new])
-    queued = records.tickets(path)
-    jobs = {ticket: folder.placer.job(record) for ticket, record in queued.items()}
+    _cancel_needless(folder, set(study.settings.workloads or [""]) - set(mended))
+    store.write(path / HEAD, head)
+    folder.store_plans()
+    folder.store_runs(new)
+    return folder
+
+
+def _update_fingerprints(head: Record, evaluators: Mapping[str, Evaluator]) -> None:
+    head["evaluators"] = dict(head["evaluators"])  # it may be the study's own provenance
+    for name, each in evaluators.items():
+        then, now = head["evaluators"].get(name, {}), each.fingerprint()
+        head["evaluators"][name] = revision.updated_fingerprint(then, now)
+        if then:  # an input that is first seen after runs were made may be something that they write
+            head["unproven"] = sorted({*head.get("unproven", []), *(now.keys() - then.keys())})
+
+
+def _cancel_needless(folder: Folder, current: set[str]) -> None:
+    """Cancel the queued jobs that are outside the space, or of none of the `current` workloads."""
+    jobs = {ticket: folder.placer.job(record) for ticket, record in records.tickets(folder.path).items()}
     inside = folder.placer.inside(job.point for job in jobs.values() if job)
-    current = set(study.settings.workloads or [""]) - set(mended)
     if stale := [t for t, job in jobs.items() if not job or job.point not in inside or job.workload not in current]:
         if cancelled := squeue.cancel(stale):
             warn(f"Cancelled {counted(cancelled, 'queued job')} that the campaign no longer needs.")
         for ticket in stale:
             squeue.discard(ticket)
-    store.write(path / HEAD, head)
-    folder.store_plans()
-    folder.store_runs(new)
-    return folder

@@ -28,21 +28,9 @@ MIXED = "Old and new results are mixed. If they are not comparable, start again 
 def revise(path: Path, head: Record, study: Study, evaluators: Mapping[str, Evaluator], accepted: bool) -> list[str]:
     """Bring a stored head up to date, or refuse. Return the workloads that never worked, and start afresh."""
     old, new, settings = records.read_space(path, head), study.space, head["settings"]
-    good: dict[str, set[str]] = {}  # each workload that has succeeded, with the results that its runs hold
-    failed = 0
-    for record in store.journal(path / RUNS, shapes.RUN):
-        if record["status"] == OK:
-            good.setdefault(record["workload"], set()).update(record["values"])
-        failed = 0 if record["status"] == LOST else failed + 1
-    differences = {
-        name: fingerprint_changes(head["evaluators"][name], each.fingerprint())
-        for name, each in evaluators.items()
-        if name in head["evaluators"]
-    }
-    for name in differences.keys() & good.keys():  # an output that no run holds yet is read from their logs
-        for key in [key for key in differences[name] if key.startswith(OUTPUT)]:
-            if key.removeprefix(OUTPUT) not in good[name]:
-                del differences[name][key]
+    good, tried = _successes(path)
+    differences = _differences(head, evaluators, good)
+    # A firm change is refused unless it is accepted. The others are only noticed.
     firm = {name: [found[key] for key in found if not key.startswith(LENIENT)] for name, found in differences.items()}
     queued = bool(records.tickets(path))  # which a change that may be harmless must not cancel
     mended = [name for name, found in differences.items() if name not in good and (firm[name] if queued else found)]
@@ -50,7 +38,7 @@ def revise(path: Path, head: Record, study: Study, evaluators: Mapping[str, Eval
     noticed = [change for name, found in differences.items() if name not in mended for change in found.values()]
     batches = records.read_stored(path, head, old).history.batches if old.to_dict() != new.to_dict() else None
     if not good:
-        if failed >= GIVE_UP_AFTER * len(settings["workloads"] or [""]) and not queued:
+        if tried >= GIVE_UP_AFTER * len(settings["workloads"] or [""]) and not queued:
             mended = list(evaluators)  # it gave up, and the cure may be one that no fingerprint shows
         if old.names != new.names or settings["seed"] != study.settings.seed:
             _new_plans(path, head, [])
@@ -75,6 +63,33 @@ def revise(path: Path, head: Record, study: Study, evaluators: Mapping[str, Eval
         warn(f"Since the runs in {path} were made, {listed(changes)}. This is now recorded.{mixed}")
         head["changes"] += dated(changes)
     return mended
+
+
+def _successes(path: Path) -> tuple[dict[str, set[str]], int]:
+    """Return each workload that has succeeded, with the results that it gave; and the runs since any was withdrawn."""
+    good: dict[str, set[str]] = {}
+    tried = 0
+    for record in store.journal(path / RUNS, shapes.RUN):
+        if record["status"] == OK:
+            good.setdefault(record["workload"], set()).update(record["values"])
+        tried = 0 if record["status"] == LOST else tried + 1
+    return good, tried
+
+
+def _differences(
+    head: Record, evaluators: Mapping[str, Evaluator], good: Mapping[str, set[str]]
+) -> dict[str, dict[str, str]]:
+    """Return `fingerprint_changes` for each workload that the head knows."""
+    differences = {
+        name: fingerprint_changes(head["evaluators"][name], each.fingerprint())
+        for name, each in evaluators.items()
+        if name in head["evaluators"]
+    }
+    for name in differences.keys() & good.keys():  # an output that no run holds yet is read from their logs
+        for key in [key for key in differences[name] if key.startswith(OUTPUT)]:
+            if key.removeprefix(OUTPUT) not in good[name]:
+                del differences[name][key]
+    return differences
 
 
 def _new_plans(path: Path, head: Record, plans: list[Record]) -> None:
