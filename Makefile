@@ -6,6 +6,7 @@ INSTALLED := $(VENV)/installed
 .PHONY: demo test test-slow test-lowest lint bench clean
 
 demo: .venv-demo/installed
+	@echo "Exploring a Fermi GPU. The first time, its runs start only once Numba has compiled the GPU model."
 	PYTHONDONTWRITEBYTECODE= .venv-demo/bin/dse run designs/fermi.toml --out results/fermi --workers 2
 
 test: $(INSTALLED)

@@ -9,8 +9,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
 
-#: Work that ends within this many seconds shows nothing. A bar is redrawn as often.
-_DELAY_S = 1.0
+#: Work that ends within this many seconds shows no bar, and a bar is redrawn as often. A line waits longer.
+_BAR_DELAY_S, _LINE_DELAY_S = 1.0, 2.0
 #: A log's lines come after a fifth of the time so far, within these seconds, so that a run of days leaves few.
 _SHORTEST_GAP_S, _LONGEST_GAP_S = 5.0, 600.0
 
@@ -34,10 +34,10 @@ class Progress:
         self.done += 1
 
     def line(self, seconds: float) -> str:
-        """Return "[0:01:05] Running: 205 of 600 runs, choosing the next"."""
+        """Return "Running: 205 of 600 runs, choosing the next [0:01:05]"."""
         count = f": {self.done:,} of {self.total:,} {self.unit}s" if self.total > 1 else ""
         note = f", {self.note}" if self.note else ""
-        return f"[{timedelta(seconds=round(seconds))}] {self.doing}{count}{note}"
+        return f"{self.doing}{count}{note} [{timedelta(seconds=round(seconds))}]"
 
 
 @contextlib.contextmanager
@@ -63,7 +63,7 @@ def showing(doing: str, total: int = 0, unit: str = "", done: int = 0) -> Iterat
 
 
 def _draw_bar(progress: Progress, ended: threading.Event) -> None:
-    if ended.wait(_DELAY_S):
+    if ended.wait(_BAR_DELAY_S):
         return
     from tqdm import tqdm
 
@@ -75,13 +75,13 @@ def _draw_bar(progress: Progress, ended: threading.Event) -> None:
         bar_format=None if progress.total > 1 else "{desc} [{elapsed}]",
         leave=False,
     ) as bar:
-        while not ended.wait(_DELAY_S):
+        while not ended.wait(_BAR_DELAY_S):
             bar.total, bar.n = progress.total, progress.done
             bar.set_postfix_str(progress.note)
 
 
 def _write_lines(progress: Progress, ended: threading.Event) -> None:
-    start, gap = time.monotonic(), _DELAY_S
+    start, gap = time.monotonic(), _LINE_DELAY_S
     with contextlib.suppress(OSError):  # a log that is full or closed is no reason to disturb the work
         while not ended.wait(gap):
             seconds = time.monotonic() - start

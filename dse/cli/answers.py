@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dse.cli.campaigns import DecimalOption, ExportOption, FolderArgument, SheetOption
-from dse.cli.output import print_csv, say
+from dse.cli.output import print_csv, say, say_written
 from dse.errors import InputError
+from dse.progress import showing
 
 
 def predict(
@@ -25,7 +26,9 @@ def predict(
     from dse.tables.files import read_table
 
     frame = read_table(points, sheet=sheet, decimal=decimal)
-    print_csv(predict_table(load_study(folder, store_fits=True).models, frame, response, workload, level))
+    with showing("Predicting"):
+        table = predict_table(load_study(folder, store_fits=True).models, frame, response, workload, level)
+    print_csv(table)
 
 
 def best(
@@ -49,12 +52,15 @@ def best(
     count = None if count is None else whole("count", count, 1, MAX_BUDGET)
     study = load_study(folder, store_fits=True)
     goal = dict.fromkeys(minimize or [], "minimize") | dict.fromkeys(maximize or [], "maximize") or study.settings.goal
-    if not isinstance(goal, str) and len(goal) > 1 and cheapest is None:
-        rows = study.pareto(goal, limits=limit, predicted=True, workload=workload)
-        if count and count < len(rows):  # spread along the front, since its first few points are all one extreme
-            rows = rows.iloc[np.linspace(0, len(rows) - 1, count).round().astype(int)]
-    else:
-        rows = study.recommend(count or 5, goal=goal, limits=limit, cheapest=cheapest, within=within, workload=workload)
+    with showing("Searching"):
+        if not isinstance(goal, str) and len(goal) > 1 and cheapest is None:
+            rows = study.pareto(goal, limits=limit, predicted=True, workload=workload)
+            if count and count < len(rows):  # spread along the front, since its first few points are all one extreme
+                rows = rows.iloc[np.linspace(0, len(rows) - 1, count).round().astype(int)]
+        else:
+            rows = study.recommend(
+                count or 5, goal=goal, limits=limit, cheapest=cheapest, within=within, workload=workload
+            )
     print_csv(rows)
 
 
@@ -76,7 +82,8 @@ def compare(
         raise InputError("--workload is only for --where, which has no --values. A breakdown has no --response.")
     study = load_study(folder, store_fits=where is not None)
     if where is not None:
-        table = study.where_it_helps(where, response, workload)
+        with showing("Predicting"):
+            table = study.where_it_helps(where, response, workload)
     elif breakdown is not None:
         table = study.breakdown(breakdown)
         table = table if study.settings.workloads else table.droplevel("workload")
@@ -96,7 +103,7 @@ def report(
     """Write a campaign's report, whether or not it has finished."""
     from dse.campaign.storage.records import load_study
 
-    say(f"The report is {load_study(folder, store_fits=True).report(out or folder / 'report.html', export)}")
+    say_written(load_study(folder, store_fits=True).report(out or folder / "report.html", export), export)
 
 
 COMMANDS = (predict, best, compare, report)

@@ -29,12 +29,16 @@ DecimalOption = Annotated[str | None, Option(metavar=".|,", help="The decimal ma
 
 
 def init(
-    name: Annotated[str, Argument(help="A ready campaign, such as 'recorded'.")],
-    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it.")] = Path(),
+    name: Annotated[str | None, Argument(metavar="NAME", help="A ready campaign; by default, list them.")] = None,
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to put it.")] = Path(),
 ) -> None:
     """Copy a ready campaign, with the files it needs."""
-    from dse.campaign.file.ready import copy_campaign
+    from dse.campaign.file.ready import copy_campaign, ready_campaigns
 
+    if name is None:
+        for each, purpose in ready_campaigns().items():
+            print(f"{each:15}{purpose}")
+        return
     file = copy_campaign(name, folder)
     say(f"Wrote {file}. Next: dse run {file}")
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from dse.cli.campaigns import DecimalOption, ExportOption, SheetOption
-from dse.cli.output import print_csv, say, split
+from dse.cli.output import print_csv, say, say_written, split
 from dse.errors import InputError
+from dse.progress import showing
 
 if TYPE_CHECKING:
     from dse.study.study import Study
@@ -51,12 +52,13 @@ def analyze(
     roles = assign(frame, response, split(factors) or None, split(by), _corrections(role or []))
     for line in roles.lines():
         say(line)
-    study = from_table(roles, {"log": False if no_log else None, "goal": "maximize" if maximize else None})
+    with showing("Checking the table"):
+        study = from_table(roles, {"log": False if no_log else None, "goal": "maximize" if maximize else None})
     measured = study.measured
     if export:
         report = report or export / "report.html"
     if report:
-        say(f"The report is {study.report(report, export)}")
+        say_written(study.report(report, export), export)
     if as_json:
         data = as_data(study.answers, measured.responses[0])
         data |= {"roles": {name: each.kind for name, each in roles.columns.items()}, "doubts": roles.doubts()}

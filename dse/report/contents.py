@@ -70,9 +70,10 @@ def _study(study: Study) -> Document:
         blocks.append(Section(title, parts, prefix=response, views=places(response)))
     blocks += failures.section(study)
     blocks += each_view(lambda view: [evidence.section(view)])
-    blocks.append(record.section(study.space, study.settings, study.provenance))
+    blocks.append(record.section(study.space, study))
     names = [(labels(view.response), labels.workload(view.workload)) for view in views]
-    return Document(f"Which factors matter to {listed(map(labels, measured.responses), most=4)}", blocks, names)
+    notes = [*unfinished(study), *study.notes]
+    return Document(f"Which factors matter to {listed(map(labels, measured.responses), most=4)}", blocks, names, notes)
 
 
 def _comparison(study: Study) -> Document:
@@ -84,8 +85,9 @@ def _comparison(study: Study) -> Document:
         for place, (screen, response) in enumerate(zip(screens, responses, strict=True))
     ]
     blocks += [*comparisons.breakdowns(study), *failures.section(study)]
-    blocks.append(record.section(study.space, study.settings, study.provenance))
-    return Document(screens[0].title, blocks, [(labels_of(study)(response), "") for response in responses])
+    blocks.append(record.section(study.space, study))
+    names = [(labels_of(study)(response), "") for response in responses]
+    return Document(screens[0].title, blocks, names, [*unfinished(study), *study.notes])
 
 
 def _profiler(views: list[View]) -> list[Section]:

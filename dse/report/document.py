@@ -9,9 +9,6 @@ from matplotlib.figure import Figure
 
 from dse.report.sheet import Sheet
 
-#: The two kinds of value. Each has one look, in text, tables and figures.
-MEASURED, PREDICTED = "measured", "predicted"
-
 
 @dataclass(frozen=True)
 class Text:
@@ -112,3 +109,5 @@ class Document:
     blocks: list[Any]
     #: Each view's response and workload, as the control that chooses among them names them.
     views: Sequence[tuple[str, str]] = ()
+    #: What a reader of any exported figure must know of the runs, such as that a model made them.
+    notes: Sequence[str] = ()

@@ -43,8 +43,10 @@ def export_all(document: Document, folder: Path) -> None:
             write_whole(folder / name, content)
         floats += own_floats
     pages = ["".join(floats[start : start + _FLOATS_AT_ONCE]) for start in range(0, len(floats), _FLOATS_AT_ONCE)]
-    write_whole(folder / ARTICLE, (_PREAMBLE + "\\clearpage\n".join(pages) + "\\end{document}\n").encode())
-    write_whole(folder / CAPTIONS, to_markdown(pd.DataFrame(captions.items(), columns=["file", "caption"])).encode())
+    article = [_PREAMBLE, *(f"{latex.breakable(note)}\n\n" for note in document.notes), "\\clearpage\n".join(pages)]
+    write_whole(folder / ARTICLE, "".join([*article, "\\end{document}\n"]).encode())
+    listing = to_markdown(pd.DataFrame(captions.items(), columns=["file", "caption"]))
+    write_whole(folder / CAPTIONS, "\n\n".join([*map(_markdown_text, document.notes), listing]).encode())
 
 
 def _items(blocks: Iterable[Any], prefix: str) -> Iterator[tuple[str, Picture | Table]]:
@@ -93,9 +95,13 @@ def _float(kind: str, body: str) -> str:
     return f"\\begin{{{kind}}}[tp]\n\\centering\n{body}\n\\end{{{kind}}}\n"
 
 
+def _markdown_text(text: object) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$!#]", r"\\\g<0>", one_line(text))
+
+
 def to_markdown(frame: pd.DataFrame) -> str:
     def line(row: Iterable[str]) -> str:
-        return "| " + " | ".join(re.sub(r"[\\`*_\[\]<>|&~$!#]", r"\\\g<0>", cell) for cell in row) + " |\n"
+        return "| " + " | ".join(map(_markdown_text, row)) + " |\n"
 
     rule = "|" + "|".join("--:" if right else ":--" for right in cells.flush_right(frame)) + "|\n"
-    return line(map(one_line, frame.columns)) + rule + "".join(map(line, cells.texts(frame)))
+    return line(frame.columns) + rule + "".join(map(line, cells.texts(frame)))

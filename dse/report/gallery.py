@@ -10,6 +10,7 @@ from dse.errors import InputError
 from dse.names import match, unknown
 from dse.predictor.fitting import learning_curve
 from dse.predictor.predictor import Predictor
+from dse.progress import showing
 from dse.report import canvas
 from dse.report.figures import answers, comparisons, designs, suite, tier_one, tier_two
 from dse.report.rendering import POINTS_PER_INCH
@@ -102,7 +103,6 @@ def _by_name(*drawings: Drawing) -> dict[str, Drawing]:
     return {drawing.__name__.lstrip("_"): drawing for drawing in drawings}
 
 
-#: The first of each is the default.
 FIGURES: dict[type, dict[str, Drawing]] = {
     Screening: _by_name(tier_one.pareto, tier_one.half_normal, tier_one.main_effects, tier_one.interaction, _effects),
     Predictor: _by_name(
@@ -113,10 +113,19 @@ FIGURES: dict[type, dict[str, Drawing]] = {
 }
 
 
+def _default(result: Any) -> str:
+    if not isinstance(result, Study):
+        return "pareto" if isinstance(result, Screening) else "predicted"
+    if result.settings.only_listed:
+        return "compare" if result.settings.compare else "sweep"
+    return "heat_map" if result.settings.workloads else "effects"
+
+
+@showing("Analysing")
 def draw(result: Any, name: str | None, ax: Axes | None, options: Mapping[str, Any]) -> Axes:
     """Draw one of a result's figures."""
     known = next(drawings for kind, drawings in FIGURES.items() if isinstance(result, kind))
-    name = match(name or next(iter(known)), known, "figure")
+    name = match(name or _default(result), known, "figure")
     allowed = list(inspect.signature(known[name]).parameters)[2:]
     if not isinstance(result, Study):
         allowed = [key for key in allowed if key not in ("response", "workload")]

@@ -18,10 +18,10 @@ from dse.space.space import Space
 _ROWS = 24
 
 
+@showing("Analysing")
 def summary_html(result: Any) -> str:
     """Return the first screen of a result's report; or for a space or a design, a few sentences and a table."""
-    with showing("Analysing"):
-        return set_in("summary.html", blocks=_blocks(result))
+    return set_in("summary.html", blocks=_blocks(result))
 
 
 def _blocks(result: Any) -> list[Any]:

@@ -109,6 +109,12 @@ def test_design(command, campaign):
     assert "x1:x2 = " in error
 
 
+def test_init_lists_the_ready_campaigns(command):
+    lines = [" ".join(line.split()) for line in command("init")[1].splitlines()]
+    assert "paper Should a Fermi GPU spend its area on SMs or on memory channels?" in lines
+    assert all(line.endswith((".", "?")) for line in lines)
+
+
 def test_init_overwrites_nothing(command, tmp_path):
     (tmp_path / "recorded.toml").write_text("mine")
     assert command("init", "recorded", tmp_path)[0] == 2

@@ -32,6 +32,17 @@ def told(command, tmp_path):
     return tmp_path / "c-results"
 
 
+def test_a_run_ends_with_the_answer_and_where_the_report_is(command, tmp_path):
+    (tmp_path / "runs.csv").write_text("sms,l2,time\n8,1,4\n16,1,2\n8,2,3\n16,2,1\n")
+    evaluator = 'evaluator = { kind = "table", path = "runs.csv" }'
+    (tmp_path / "c.toml").write_text(f'responses = ["time"]{CAMPAIGN}{evaluator}')
+    assert command("run", tmp_path / "c.toml")[2].splitlines()[-3:] == [
+        "How the designs compare in time:",
+        "  wide has a speed-up of 2.00 over the baseline.",
+        f"The report is {tmp_path / 'c-results' / 'report.html'}",
+    ]
+
+
 def test_each_table_is_printed_as_csv(command, told):
     assert csv(command("compare", told)[1]).values.tolist() == [["wide", pytest.approx(4 / 3)]]
     assert command("compare", told, "--values")[1] == "design,time\nbaseline,4.0\nwide,3.0\n"
@@ -63,6 +74,8 @@ def test_the_ready_campaign_gives_its_figures_and_says_truly_where_a_design_help
     assert figures <= {path.stem for path in (tmp_path / "figures").glob("*.pdf")}
     study = dse.load(tmp_path / "paper-results")
     assert len(study.runs) == 48
+    captions = (tmp_path / "figures" / "captions.md").read_text("utf-8")
+    assert captions.startswith("These numbers are modelled") and "warp cycles, as shares of" in captions
     np.testing.assert_allclose(study.breakdown().sum(axis=1), 1)
 
     assert command("run", tmp_path / "paper.toml", "--budget", 60)[0] == 0

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::dse.DseWarning")
 
 
 def test_the_bars_are_the_studys_speedups_and_a_failure_is_a_cross(comparison):
-    ax = comparison.plot("compare", Figure().subplots())
+    ax = comparison.plot(ax=Figure().subplots())
     heights = [[bar.get_height() for bar in bars] for bars in ax.containers]
     assert heights == pytest.approx(comparison.compare().fillna(0).to_numpy())
     assert heights[0][0] == pytest.approx(60 / 40)

@@ -1,5 +1,7 @@
 """The ready campaigns in `designs/`."""
 
+import itertools
+import re
 from importlib import resources
 from pathlib import Path
 
@@ -18,10 +20,22 @@ _BORROWED = {
 }
 
 
+def _source() -> Path:
+    return Path(str(resources.files("dse.designs")))
+
+
+def ready_campaigns() -> dict[str, str]:
+    """Return each one's name, with the first sentence of the comment that its file begins with."""
+    purposes = {}
+    for file in sorted(_source().glob("*.toml")):
+        comment = itertools.takewhile(lambda line: line.startswith("#"), file.read_text("utf-8").splitlines())
+        purposes[file.stem] = re.split(r"(?<=[.?]) ", " ".join(line.lstrip("# ") for line in comment))[0]
+    return purposes
+
+
 def copy_campaign(name: str, destination: Path) -> Path:
     """Copy NAME.toml, and the folder NAME if there is one, and return the new campaign file. Nothing is overwritten."""
-    source = Path(str(resources.files("dse.designs")))
-    name = match(name.removesuffix(".toml"), sorted(file.stem for file in source.glob("*.toml")), "campaign")
+    source, name = _source(), match(name.removesuffix(".toml"), ready_campaigns(), "campaign")
     files = [source / f"{name}.toml", *(file for file in (source / name).glob("*") if file.is_file())]
     files += [file for pattern in _BORROWED.get(name, ()) for file in source.glob(pattern)]
     copies = {destination / file.relative_to(source): file.read_bytes() for file in files}

@@ -91,6 +91,11 @@ def sweep(ax: Axes, table: pd.DataFrame, factor: Factor, labels: Labels, workloa
     return canvas.finish(ax, canvas.label(labels.axis(factor.name), 36), _speedup_title(labels, table))
 
 
+def are_shares(table: pd.DataFrame) -> bool:
+    """Whether a breakdown's parts add up to 1 in every row, so that its bars say nothing of the designs' totals."""
+    return bool(np.allclose(table.sum(axis=1, min_count=1).dropna(), 1, rtol=1e-3))
+
+
 def shares_of_baseline(table: pd.DataFrame) -> pd.DataFrame:
     """Return a breakdown's parts over the total of each workload's baseline, or of its first design that has one."""
     totals = table.sum(axis=1, min_count=1)
@@ -112,12 +117,14 @@ def breakdown(ax: Axes, table: pd.DataFrame, labels: Labels) -> Axes:
         ax.annotate("no value", (0, row), (2, 0), textcoords="offset points", va="center", fontsize=canvas.TINY)
     names = []
     for workload, design in table.index:
-        both = [workload] * (design == designs[0]) + [design] * (len(designs) > 1 or not suite)
+        both = workload if design == designs[0] else "", design if len(designs) > 1 or not suite else ""
         names.append(": ".join(canvas.label(labels(each), 14) for each in both if each))
     ax.set_yticks(rows, names)
     ax.set(ylim=(rows[-1] + 0.7, -0.7), xlim=(1.03 * below.min(), 1.03 * above.max() or 1))
     ax.locator_params("x", nbins=4)
     canvas.legend_above(ax, handles, [canvas.label(labels(part), 16) for part in table.columns], right=True)
+    if are_shares(table):
+        return canvas.finish(ax, f"share of {canvas.label(labels(name), 22)}")
     title = f"{canvas.label(labels(name), 14)}, over the baseline's" if suite else canvas.label(labels.axis(name), 30)
     return canvas.finish(ax, title)
 

@@ -14,10 +14,10 @@ from dse.errors import InputError
 from dse.names import match_all
 from dse.predictor.curves import mean_over_others, steps
 from dse.report import canvas, obstacles
-from dse.report.document import PREDICTED
 from dse.report.view import View
 from dse.study.answers import queries
 from dse.study.answers.labels import Labels
+from dse.study.answers.queries import PREDICTED
 from dse.study.study import Study
 
 _STEPS, _MAX_DOTS = 9, 1000

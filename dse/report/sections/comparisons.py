@@ -11,7 +11,7 @@ import pandas as pd
 from dse.errors import InputError
 from dse.names import counted
 from dse.report import canvas
-from dse.report.document import MEASURED, Design, FirstScreen, Picture, Row, Section, Table, Text, Value
+from dse.report.document import Design, FirstScreen, Picture, Row, Section, Table, Text, Value
 from dse.report.figures import comparisons as figures
 from dse.report.rendering import COLUMN, plotted
 from dse.report.sections.first_screen import lead_of, unfinished
@@ -19,6 +19,7 @@ from dse.report.view import View, labels_of
 from dse.space.factor import show
 from dse.study.answers import comparisons, mechanism, summary
 from dse.study.answers.labels import Labels
+from dse.study.answers.queries import MEASURED
 from dse.study.settings import GEOMEAN
 from dse.study.study import Study
 
@@ -43,10 +44,8 @@ def first_screen(study: Study, response: str) -> FirstScreen:
         cards = [_card(study, design, row.iloc[-1]) for design, row in table.iterrows()]
     else:
         table = comparisons.sweep(study.measured, factor := settings.sweep[0], response)
-        title, picture = (
-            f"How {labels(factor)} moves {labels(response)}",
-            replace(_lines(study, table, factor), wide=True),
-        )
+        title = f"How {labels(factor)} moves {labels(response)}"
+        picture = replace(_lines(study, table, factor), wide=True)
         findings, cards = [_describe_sweep(labels, table, factor)], []
     lead, beside = lead_of(title, findings, [*unfinished(study), *table.attrs["notes"]])
     notes = [*study.notes, summary.describe_runs(study.measured)]
@@ -169,15 +168,19 @@ def _breakdown(table: pd.DataFrame, labels: Labels) -> list[Any]:
     name, (workloads, designs) = table.attrs["result"], map(table.index.unique, ("workload", "design"))
     caption = f"The measured parts of {labels(name)}"
     scale = ", over the total of each workload's baseline" if workloads[0] else ""
-    step, pictures = max(_MAX_BARS // len(designs), 1) * len(designs), []
+    unit = f"in {labels.unit(name)}" if labels.unit(name) else "in their own units"
+    if figures.are_shares(table):
+        scale, unit = ", as shares of each run's total", "as shares of each run's total"
+    step = max(_MAX_BARS // len(designs), 1) * len(designs)
+    pictures: list[Picture] = []
     for start in range(0, len(table), step):
         some = table.iloc[start : start + step]
         height = _height(table.columns, labels, _AXIS + _BAR * len(some), longest=16)
-        drawing, part = plotted(figures.breakdown, some, labels, height=height), f" {1 + start // step}" * bool(start)
+        drawing = plotted(figures.breakdown, some, labels, height=height)
+        part = f" {len(pictures) + 1}" if pictures else ""
         pictures.append(Picture(f"breakdown {name}{part}", f"{caption}{scale}.", drawing, spreads=True))
     rows = [": ".join(map(labels, filter(None, key))) for key in table.index]
     frame = table.rename(columns=labels).set_axis(pd.Index(rows, name="design")).reset_index(allow_duplicates=True)
-    unit = f"in {labels.unit(name)}" if labels.unit(name) else "in their own units"
     data = table.reset_index(allow_duplicates=True)
     numbers = Table(f"breakdown {name}", frame, f"{caption}, {unit}.", data=data)
     if len(workloads) == 1:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from dse.errors import InputError
 from dse.names import counted, listed
-from dse.report.document import MEASURED, PREDICTED, Picture, Row, Section, Table, Text
+from dse.report.document import Picture, Row, Section, Table, Text
 from dse.report.figures import designs as figures
 from dse.report.rendering import plotted
 from dse.report.text import number
@@ -18,6 +18,7 @@ from dse.report.view import Overall, View
 from dse.space.factor import plain, show
 from dse.space.space import Space
 from dse.study.answers import queries, summary, work
+from dse.study.answers.queries import MEASURED, PREDICTED
 from dse.study.study import Study
 
 #: A table has a column for each design, and so many of them at most.

@@ -95,7 +95,7 @@ def _aliasing(screening: Screening) -> list[Any]:
     parts: list[Any] = []
     if design.aliases:
         active = [any(term in screening.evidence.active for term, _ in chain) for chain in design.chains]
-        chains = pd.DataFrame({"alias chain": design.aliases, "active": ["yes" * each for each in active]})
+        chains = pd.DataFrame({"alias chain": design.aliases, "active": ["yes" if each else "" for each in active]})
         caption = "The terms on each line are aliased: tier 1's runs measure only their sum."
         parts.append(_plain_table("aliases", caption, chains.sort_values("active", ascending=False, kind="stable")))
         if len(further := screening.separating_runs()):

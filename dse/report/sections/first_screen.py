@@ -9,7 +9,7 @@ import pandas as pd
 
 from dse.names import counted, listed
 from dse.predictor.predictor import Predictor, percent
-from dse.report.document import MEASURED, PREDICTED, Design, FirstScreen, Picture, Section, Text, Value
+from dse.report.document import Design, FirstScreen, Picture, Section, Text, Value
 from dse.report.figures import answers as figures
 from dse.report.sections import designs, evidence, failures
 from dse.report.text import change, number
@@ -18,6 +18,7 @@ from dse.screening.verdicts import DROPPED, SIGNIFICANT
 from dse.space.space import Point
 from dse.study.answers import summary, words
 from dse.study.answers.comparisons import more_is_better
+from dse.study.answers.queries import MEASURED, PREDICTED
 from dse.study.objectives import PREDICT
 from dse.study.settings import GEOMEAN
 from dse.study.study import Study

@@ -1,23 +1,25 @@
 """What it takes to repeat a study: its space, settings, evaluator and versions."""
 
 import json
-from typing import Any
 
 import pandas as pd
 
 from dse.names import listed
 from dse.report.document import Section, Table, Text
-from dse.space.factor import show
+from dse.space.factor import Factor, show
 from dse.space.space import Space
-from dse.study.settings import Settings
+from dse.study.study import Study
 from dse.versions import versions
+
+#: A factor's levels are all written out, up to this many, since nobody could repeat the study without them.
+_MAX_LEVELS = 64
 
 
 def space_table(space: Space) -> pd.DataFrame:
     """Return a row for each factor, with the columns that some factor uses."""
     rows = {
         name: {
-            "values": factor.describe(),
+            "values": _values(factor),
             "unit": factor.unit,
             "baseline": "" if factor.baseline is None else show(factor.baseline),
             "screened at": listed(map(show, factor.screen or ())),
@@ -29,15 +31,21 @@ def space_table(space: Space) -> pd.DataFrame:
     return table.loc[:, table.astype(bool).any()]
 
 
+def _values(factor: Factor) -> str:
+    if 0 < len(factor.levels) <= _MAX_LEVELS:
+        return listed(map(show, factor.levels), "or", most=_MAX_LEVELS)
+    return factor.describe()
+
+
 def describe_space(space: Space) -> str:
     rows = ", the rows of a table" if space.rows is not None else ""
     constraints = f" Constraints: {'; '.join(space.constraints)}." if space.constraints else ""
     return f"The space has {space.describe_size()}{rows}.{constraints}"
 
 
-def section(space: Space, settings: Settings | None = None, provenance: dict[str, Any] | None = None) -> Section:
-    provenance = provenance or {}
-    given = {} if settings is None else settings.to_dict()
+def section(space: Space, study: Study | None = None) -> Section:
+    provenance = study.provenance if study else {}
+    given = study.settings.to_dict() | {"related": [each.name for each in study.related]} if study else {}
     facts = {
         key: json.dumps(value, ensure_ascii=False)
         for key, value in given.items()
