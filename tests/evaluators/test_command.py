@@ -67,6 +67,23 @@ def test_an_argument_reaches_the_program_untouched(script):
     assert script('[ "$1" = \'a b; $(c)\' ] && echo "t = 1\nt = 2.5e1"') == {"t": 25}
 
 
+def test_a_factor_may_choose_the_program_through_the_path(build, tmp_path):
+    for version in (11, 12):
+        program = tmp_path / f"v{version}" / "sim"
+        program.parent.mkdir()
+        program.write_text(f"#!/bin/sh\necho t = {version}")
+        program.chmod(0o755)
+    evaluator = build("""[factors]
+        version = [11, 12]
+        [evaluator]
+        kind = "command"
+        command = ["sim"]
+        env = { PATH = "{here}/v{version}" }
+        outputs = { t = 't = (\\S+)' }""")
+    assert [evaluator({"version": version}) for version in (11, 12)] == [{"t": 11}, {"t": 12}]
+    assert {"the program v11/sim", "the program v12/sim"} <= evaluator.fingerprint().keys()
+
+
 def test_results_from_files_and_json(script):
     document = json.dumps({"runs": [{"ms": 3}], "a.b": 4}, indent=2)
     keys = """[evaluator.outputs]

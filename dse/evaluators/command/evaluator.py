@@ -52,9 +52,8 @@ class CommandEvaluator(Program):
         self._files = {name: Template(text, self.known) for name, text in recipe.files.items()}
         self.used = {name for each in self.templates() for name in each.names}
         self.unused = [factor.name for factor in space.varying if factor.name not in self.used]
-        self._programs = self._find_programs(space)
         # A program on the PATH is each machine's own, and a node's may differ from this one's.
-        on_path = self._programs.pop(-1, None)
+        on_path, self._programs = self._find_programs(space)
         self._installed, self._host = Watched({recipe.command[0]: on_path} if on_path else {}), socket.gethostname()
         watched = {**{recipe.command[i]: path for i, path in self._programs.items()}, **recipe.watch}
         self._watched = Watched(watched)
@@ -88,9 +87,6 @@ class CommandEvaluator(Program):
         """Return the results of a run that has ended."""
         if failure := ending.failure(folder):
             return {"status": failure[0], "failure": failure[1]}
-        return self.read_outputs(folder)
-
-    def read_outputs(self, folder: Path) -> dict[str, Any]:
         results: dict[str, Any] = {}
         for name, output in self.recipe.outputs.items():
             try:
@@ -144,39 +140,54 @@ class CommandEvaluator(Program):
             name: [each for text in variables.get(name, [os.environ.get(name, "")]) for each in text.split(os.pathsep)]
             for name in ("PATH", "PYTHONPATH")
         }
+        if len(variables.get("PATH", ())) > 1:  # a factor chooses among programs of one name
+            named += [f"{folder}/{self.recipe.command[0]}" for folder in search["PATH"] if folder]
         here = Path(self.recipe.constants["here"])
         return Dependencies(here, watched, named, mentioned, search["PATH"], search["PYTHONPATH"])
 
-    def _find_programs(self, space: Space) -> dict[int, Path]:
-        """Return the program and the scripts by their place in the command, or -1 for a program on the PATH.
+    def _find_programs(self, space: Space) -> tuple[Path | None, dict[int, Path]]:
+        """Return the program if it is on the PATH, and any other program and the scripts by their place in the command.
 
-        They are started by their full paths, since a run has a working directory of its own.
+        The latter are started by their full paths, since a run has a working directory of its own.
         """
-        here, found = Path(self.recipe.constants["here"]), {}
+        constants = self.recipe.constants
+        here, fixed = Path(constants["here"]), constants.keys() - set(space.names)
+        search = self._env.get("PATH")
+        search_varies = search is not None and not search.names <= fixed
+        folders = None if search is None or search_varies else search(constants)
+        on_path, found = None, {}
         for i, template in enumerate(self._command):
-            if template.names - (self.recipe.constants.keys() - set(space.names)):
+            if not template.names <= fixed:
                 continue
-            word = template(self.recipe.constants)
+            word = template(constants)
             path = here / os.path.expanduser(word)  # noqa: PTH111, since Path's raises for an unknown user
             if word.removeprefix("./") in self._files:
                 continue
-            if i == 0:
-                search = self._env["PATH"](self.recipe.constants) if "PATH" in self._env else None
-                installed = "/" not in word and shutil.which(word, path=search)
-                program = installed or shutil.which(path)
-                if program is None:
-                    state = "is not executable: use chmod +x" if path.is_file() else "was not found"
-                    raise InputError(
-                        f"The program {word!r} {state}. `command` is a list with one argument in each item, and no "
-                        "shell reads it."
-                    )
-                found[-1 if installed else 0] = Path(program).absolute()
-            elif os.path.isfile(path):  # noqa: PTH113, since Path's raises for a long argument
-                if path.suffix.lower() in SCRIPTS or (not path.suffix and "/" in word and os.access(path, os.X_OK)):
+            if i > 0:
+                if _is_script(path, word):
                     found[i] = path
-            elif "here" in template.names and path.suffix.lower() in SCRIPTS and word.startswith(str(here)):
-                raise InputError(f"The command names {word}, which does not exist.")
-        return found
+                elif "here" in template.names and word.startswith(str(here)) and path.suffix.lower() in SCRIPTS:
+                    raise InputError(f"The command names {word}, which does not exist.")
+                continue
+            bare = "/" not in word
+            if bare and not search_varies and (installed := shutil.which(word, path=folders)):
+                on_path = Path(installed).absolute()
+            elif program := shutil.which(path):
+                found[0] = Path(program).absolute()
+            elif not (bare and search_varies):  # or else each run finds it on its own PATH
+                state = "is not executable: use chmod +x" if path.is_file() else "was not found"
+                raise InputError(
+                    f"The program {word!r} {state}. `command` is a list with one argument in each item, and no "
+                    "shell reads it."
+                )
+        return on_path, found
+
+
+def _is_script(path: Path, word: str) -> bool:
+    """Whether an argument names a script: by its suffix, or by being the path of an executable without one."""
+    if not os.path.isfile(path):  # noqa: PTH113, since Path's raises for a long argument
+        return False
+    return path.suffix.lower() in SCRIPTS or (not path.suffix and "/" in word and os.access(path, os.X_OK))
 
 
 def _choices(factor: Factor) -> list[Any]:
