@@ -100,6 +100,15 @@ def test_a_campaign_runs_the_scheduler_and_is_tied_to_its_graph(command, graph_f
     assert "Did you mean 'equal'" in command("run", file, "--out", tmp_path / "other")[2]
 
 
+def test_levels_are_checked_with_the_constant_factors(command, graph_file, tmp_path):
+    file = tmp_path / "c.toml"
+    factors = "l1_sets = [8]\nl1_kb = [1, 2]"  # the preset's 32 sets take only multiples of 4 KB
+    file.write_text(f'budget = 2\n[factors]\n{factors}\n[evaluator]\nkind = "graph"\ngraph = "graph.json"')
+    assert command("run", file, "--dry-run")[0] == 0
+    file.write_text(file.read_text().replace("[8]", "[16]"))
+    assert "multiple of 2" in command("run", file, "--dry-run")[2]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["strassen", "halo"])
 def test_the_ready_campaigns_find_a_front(command, tmp_path, name):

@@ -94,7 +94,7 @@ class GraphEvaluator(Evaluator):
     """Schedules one graph. Each factor is a hardware parameter, or one of the `CHOICES`."""
 
     def __init__(self, path: Path, hardware: Hardware, space: Space, responses: Sequence[str]) -> None:
-        resting = {factor.name: factor.resting for factor in space.varying}
+        resting = {name: factor.resting for name, factor in space.factors.items()}
         for factor in space.factors.values():
             for value in factor.levels or factor.ends:
                 split_point(resting | {factor.name: value}, hardware)
