@@ -16,7 +16,8 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from dse.evaluators.protocol import HASHED_BYTES, INPUT, PROGRAM, Watched, file_digest
+from dse.evaluators.protocol import INPUT, PROGRAM
+from dse.evaluators.watching import HASHED_BYTES, Watched, file_digest
 
 SCRIPTS = (".py", ".sh", ".bash", ".pl", ".rb", ".jl", ".r", ".lua", ".tcl", ".js", ".jar", ".sif")
 #: The system's own files, which differ between machines and change with every update.

@@ -15,7 +15,8 @@ from dse.evaluators.command.outputs import Output
 from dse.evaluators.command.process import STDOUT, Exit, execute
 from dse.evaluators.command.template import MAX_FILLINGS, Template
 from dse.evaluators.dependencies import SCRIPTS, Dependencies, arguments, mentions
-from dse.evaluators.protocol import OUTPUT, Launch, Program, Watched, digest
+from dse.evaluators.protocol import OUTPUT, Launch, Program
+from dse.evaluators.watching import Watched, digest
 from dse.names import find
 from dse.runs.history import INVALID
 from dse.space.factor import Factor, Value

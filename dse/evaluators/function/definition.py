@@ -20,7 +20,8 @@ import numpy as np
 import pandas as pd
 
 from dse.evaluators.dependencies import Dependencies, is_installed
-from dse.evaluators.protocol import CODE, VALUE, digest
+from dse.evaluators.protocol import CODE, VALUE
+from dse.evaluators.watching import digest
 
 #: Of nested lists and dicts, this many levels count, and this many items of each; of an array, this many numbers.
 _DEPTH, _ITEMS, _NUMBERS = 4, 1000, 10**6

@@ -13,7 +13,8 @@ from typing import Any
 from dse.errors import InputError
 from dse.evaluators.dependencies import Dependencies
 from dse.evaluators.function.definition import definition
-from dse.evaluators.protocol import Evaluator, Watched
+from dse.evaluators.protocol import Evaluator
+from dse.evaluators.watching import Watched
 from dse.names import unknown
 from dse.space.factor import Value
 

@@ -22,7 +22,8 @@ from dse.evaluators.gpgpusim.endings import SYNCHRONISE, diagnose
 from dse.evaluators.gpgpusim.factors import FRIENDLY
 from dse.evaluators.gpgpusim.power import POWER_REPORT, read_report
 from dse.evaluators.gpgpusim.preflight import Preflight
-from dse.evaluators.protocol import Launch, digest
+from dse.evaluators.protocol import Launch
+from dse.evaluators.watching import digest
 from dse.names import counted, find, fold, listed, match
 from dse.runs.history import INVALID, LOST, OK
 from dse.space.factor import Value

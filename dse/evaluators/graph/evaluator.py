@@ -12,7 +12,8 @@ import pandas as pd
 from dse.errors import InputError
 from dse.evaluators.kernel.answer import DOES_NOT_FIT
 from dse.evaluators.model.evaluator import model_fingerprint, modelled, read_kernel
-from dse.evaluators.protocol import Changed, Evaluator, digest
+from dse.evaluators.protocol import Changed, Evaluator
+from dse.evaluators.watching import digest
 from dse.gpu.graphs.graph import Graph, check_graph
 from dse.gpu.graphs.masks import GATINGS, LAYOUTS
 from dse.gpu.graphs.policies import POLICIES

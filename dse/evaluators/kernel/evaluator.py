@@ -24,7 +24,8 @@ from dse.evaluators.kernel import timer as kernel_timer
 from dse.evaluators.kernel.host import Host, Subject
 from dse.evaluators.kernel.source import Source
 from dse.evaluators.kernel.timer import ARRAYS, JOB, RESULT, SOURCE
-from dse.evaluators.protocol import Changed, Launch, Program, Watched, digest
+from dse.evaluators.protocol import Changed, Launch, Program
+from dse.evaluators.watching import Watched, digest
 from dse.names import match
 from dse.runs.history import FAILED, LOST
 from dse.space.factor import Value

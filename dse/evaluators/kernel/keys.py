@@ -8,7 +8,8 @@ from dse.evaluators.kernel.evaluator import RESPONSES, TIMEOUT_S, Device, Kernel
 from dse.evaluators.kernel.host import Subject
 from dse.evaluators.kernel.source import Source
 from dse.evaluators.keys import Kind, Schema
-from dse.evaluators.protocol import Evaluator, Watched
+from dse.evaluators.protocol import Evaluator
+from dse.evaluators.watching import Watched
 from dse.names import match_all
 from dse.space.space import Space
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dse.errors import InputError
-from dse.evaluators.protocol import Watched, digest
+from dse.evaluators.watching import Watched, digest
 from dse.tables.text import read_text
 
 MAX_BYTES = 10 * 10**6

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dse.errors import InputError
-from dse.evaluators.protocol import Evaluator, digest
+from dse.evaluators.protocol import Evaluator
+from dse.evaluators.watching import digest
 from dse.names import match
 from dse.space.factor import Value, define
 from dse.space.inference import as_levels

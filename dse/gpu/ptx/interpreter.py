@@ -9,8 +9,9 @@ import numpy as np
 
 from dse.errors import InputError
 from dse.gpu.ptx import arithmetic, packed, textures
+from dse.gpu.ptx.exchange import block_vote, match, reduce, shuffle, vote
 from dse.gpu.ptx.flow import is_barrier
-from dse.gpu.ptx.lanes import PREDICATE, Lanes, block_vote, match, reduce, shuffle, vote
+from dse.gpu.ptx.lanes import PREDICATE, Lanes
 from dse.gpu.ptx.memory import WINDOWS, Job, Region, update
 from dse.gpu.ptx.program import CARRY, LOADS, TYPES, Address, Instruction
 from dse.names import listed
