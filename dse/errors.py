@@ -2,6 +2,8 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -10,6 +12,15 @@ class InputError(ValueError):
 
 class DseWarning(UserWarning):
     """The result stands, but its reader should know this."""
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Start the message of any `InputError` within with what it is about, such as a file."""
+    try:
+        yield
+    except InputError as problem:
+        raise InputError(f"{subject}: {problem}") from None
 
 
 def warn(message: str) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dse.errors import InputError
+from dse.errors import InputError, about
 from dse.names import BOOKKEEPING, DEFAULT_RESPONSE, find, fold, listed, unknown
 from dse.space.units import in_unit
 from dse.space.written import as_written, require_readable
@@ -204,10 +204,8 @@ def define(name: str, description: Any) -> Factor:
     """Build a factor from a list of levels, or from a mapping such as ``{"low": 1, "high": 64, "log": True}``."""
     check_name(name)
     keys = dict(description) if isinstance(description, Mapping) else {"levels": description}
-    try:
+    with about(f"Factor {name!r}"):
         return _define(name, keys)
-    except InputError as problem:
-        raise InputError(f"Factor {name!r}: {problem}") from None
 
 
 def _define(name: str, keys: dict[str, Any]) -> Factor:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from dse.errors import InputError
+from dse.errors import InputError, about
 from dse.space.written import as_written
 from dse.tables import accelsim, cells, tuners
 from dse.tables.delimited import read_delimited
@@ -72,10 +72,8 @@ def read_table(
             raise InputError(f"{path} is not a workbook, so it has no sheet to choose.")
         data = as_text(data, path).encode()
     factors = None if configs is None else read_table(configs, decimal=decimal)
-    try:
+    with about(path):
         return _read(data, sheet, decimal, factors)
-    except InputError as problem:
-        raise InputError(f"{path}: {problem}") from None
 
 
 def _read(data: bytes, sheet: str | None, decimal: str | None, configs: pd.DataFrame | None) -> pd.DataFrame:

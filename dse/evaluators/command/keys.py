@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from dse.errors import InputError
+from dse.errors import InputError, about
 from dse.evaluators.command.evaluator import CommandEvaluator, Recipe
 from dse.evaluators.command.outputs import Output
 from dse.evaluators.command.process import STDERR, STDOUT
@@ -71,12 +71,10 @@ def watched_files(names: Sequence[str], context: Context) -> dict[str, Path]:
 
 
 def _output(name: str, given: str | dict[str, str]) -> Output:
-    try:
+    with about(f"The output {name!r}"):
         table = {"pattern": given} if isinstance(given, str) else given
         table = {match(key, ("pattern", "json", "file"), "key"): value for key, value in table.items()}
         file = table.get("file", "stdout")
         if Path(file).is_absolute() or ".." in Path(file).parts or "{" in file:
             raise InputError("`file` is a plain path within the run's folder, where no other run can overwrite it.")
         return Output({"stdout": STDOUT, "stderr": STDERR}.get(file, file), table.get("pattern"), table.get("json"))
-    except InputError as problem:
-        raise InputError(f"The output {name!r}: {problem}") from None

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from dse.errors import InputError
+from dse.errors import InputError, about
 from dse.evaluators.gpgpusim import aborts
 from dse.evaluators.gpgpusim.config import ADAPTIVE, CARVE_OUTS, CONST, ICNT, L1, SLICES, UNIFIED, Config
 from dse.evaluators.gpgpusim.factors import FRIENDLY
@@ -25,12 +25,10 @@ def configure(base: Config, raw: Mapping[str, str], point: Mapping[str, Any], tr
         config.set(key, raw[key])
     asked = {key: config.get(key) for key in raw if "." in key or not set(raw[key]) & set(",:")}
     for name in (name for name in FRIENDLY if name in point):
-        try:
+        with about(f"{name} cannot be {point[name]!r}"):
             if name != "warp_scheduler" and (type(point[name]) not in (int, float) or point[name] < 0):
                 raise InputError("it takes numbers that are not negative.")
             FRIENDLY[name](config, point[name])
-        except InputError as problem:
-            raise InputError(f"{name} cannot be {point[name]!r}: {problem}") from None
         for key, value in asked.items():
             if config.get(key) != value:
                 raise InputError(f"Both the factor {name} and `options` set {key}. Remove one, or rename the factor.")

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from dse.errors import InputError
+from dse.errors import InputError, about
 from dse.evaluators.kernel.answer import DOES_NOT_FIT
 from dse.evaluators.model.evaluator import model_fingerprint, modelled, read_kernel
 from dse.evaluators.protocol import Changed, Evaluator
@@ -63,10 +63,8 @@ def read_graph(graph: Location | Mapping[str, Any], architecture: str = "") -> W
         return _execute(graph, None, architecture)
     path = Path(graph)
     description = read_json(path, "a task graph", MAX_BYTES)
-    try:
+    with about(path):
         return _execute(description, path.parent, architecture)
-    except InputError as problem:
-        raise InputError(f"{path}: {problem}") from None
 
 
 def _execute(description: Any, folder: Path | None, architecture: str) -> Workload:
@@ -77,10 +75,8 @@ def _execute(description: Any, folder: Path | None, architecture: str) -> Worklo
             launch = (folder or Path()) / str(launch).replace("\\", "/")  # a file from Windows has backslashes
         elif not isinstance(launch, Mapping) or (folder and "steps" not in launch):
             raise InputError(f"Kernel {name!r} must be the path of a launch file, or a launch with `steps`.")
-        try:
+        with about(f"Kernel {name!r}"):
             kernels[name] = read_kernel(launch, architecture)
-        except InputError as problem:
-            raise InputError(f"Kernel {name!r}: {problem}") from None
     return Workload(graph, kernels)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from dse.errors import InputError
+from dse.errors import InputError, about
 from dse.evaluators.function.evaluator import FileFunctionEvaluator, FunctionEvaluator
 from dse.evaluators.kernel.answer import agrees
 from dse.evaluators.kernel.source import Source
@@ -97,10 +97,8 @@ class Subject:
         if not isinstance(described, Mapping):
             kind = type(described).__name__
             raise InputError(f"The kernel's function must return `arrays`, `launches` and `answer`, not {kind}.")
-        try:
+        with about("What the kernel's function returned"):
             host = checked(Host, described)
-        except InputError as problem:
-            raise InputError(f"What the kernel's function returned: {problem}") from None
         return self.source.configured(point, host.defines), host
 
     def check(self, space: Space) -> None:

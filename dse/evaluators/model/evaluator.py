@@ -1,16 +1,15 @@
 """The built-in GPU model: its files, the Python call, and the evaluator. Only a simulation loads numba."""
 
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from dse.errors import InputError, warn
+from dse.errors import InputError, about, warn
 from dse.evaluators.kernel.answer import DOES_NOT_FIT
 from dse.evaluators.protocol import Changed, Evaluator
 from dse.names import BOOKKEEPING, counted, find, fold, listed, match_all, unknown
@@ -131,17 +130,9 @@ def _variants(base: "Hardware", points: pd.DataFrame) -> list["Hardware"]:
         warn(f"These columns are not hardware parameters, and change nothing: {listed(others, most=30)}.")
     variants = []
     for row, values in zip(points.index, points[list(columns.values())].to_dict("records"), strict=True):
-        with _about(f"Row {row} of the points"):
+        with about(f"Row {row} of the points"):
             variants.append(base.changed(values))
     return variants
-
-
-@contextmanager
-def _about(subject: object) -> Iterator[None]:
-    try:
-        yield
-    except InputError as problem:
-        raise InputError(f"{subject}: {problem}") from None
 
 
 def read_hardware(gpu: Location, folder: Path = Path()) -> "Hardware":
@@ -152,7 +143,7 @@ def read_hardware(gpu: Location, folder: Path = Path()) -> "Hardware":
     if find(gpu, PRESETS) or not (path.suffix or path.is_file()):
         return preset(str(gpu))
     text = read_text(path)
-    with _about(path):
+    with about(path):
         return parse_hardware(text, path.stem)
 
 
@@ -175,7 +166,7 @@ def _execute(description: Any, path: Path, architecture: str) -> "Kernel":
     from dse.gpu.kernel import from_source, from_steps
     from dse.gpu.launch import check_launch
 
-    with _about(path):
+    with about(path):
         launch, stem = check_launch(description), path.stem.removesuffix(".launch")
         if launch.steps:
             return from_steps(launch, stem)

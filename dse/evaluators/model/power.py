@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dse.errors import InputError, warn
+from dse.errors import InputError, about, warn
 from dse.gpu.hardware import Hardware
 from dse.gpu.power.fitting import PowerFit, fit_power
 from dse.gpu.trace import SECTOR_BYTES, WARP
@@ -32,10 +32,8 @@ _CLOCKS_MHZ, _POWERS_W = (10, 100_000), (0.1, 5000)
 def fit_table(path: Path, hardware: Hardware, card: str, decimal: str | None = None) -> PowerFit:
     """Fit the power of `hardware` to a table with the columns of Wang and Chu's (ICPADS 2018)."""
     table = read_table(path, decimal=decimal)
-    try:
+    with about(path):
         return fit_power(_runs(table, hardware), hardware, card)
-    except InputError as problem:
-        raise InputError(f"{path}: {problem}") from None
 
 
 def _runs(table: pd.DataFrame, h: Hardware) -> pd.DataFrame:
