@@ -28,8 +28,10 @@ class Term:
             raise InputError(f"A term is text, such as 'A', 'A:C' or 'A^2', but this is {text!r}.")
         names = []
         for part in text.split(":"):
-            squared = part.strip().endswith("^2") and find(part, known) is None
-            names += [match(part.strip()[:-2] if squared else part, known, "factor")] * (1 + squared)
+            if part.strip().endswith("^2") and find(part, known) is None:
+                names += 2 * [match(part.strip()[:-2], known, "factor")]
+            else:
+                names.append(match(part, known, "factor"))
         return cls.of(*names)
 
     @property

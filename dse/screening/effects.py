@@ -83,6 +83,7 @@ class Fit:
     lenth: Lenth
     lenth_error: Error
     replicated: bool
+    #: The centre points' effect and its sum of squares, if there are any.
     curvature_effect: tuple[float, float] | None
 
     @property
@@ -124,32 +125,7 @@ def estimate(model: Model, y: np.ndarray, pure_error: tuple[float, int], spent_d
     fitted = ols(matrix, y)
     inverse, beta = fitted.normalized_cov_params, fitted.params.copy()
     beta[np.abs(beta) < tiny] = 0
-    stops = np.cumsum([1, *map(model.width, model.terms)])
-    spans = {term: slice(*stops[i : i + 2]) for i, term in enumerate(model.terms)}
-
-    compared = {name: (basis.low, basis.high) for name, basis in model.bases.items()}
-    profiles = {term: model.parts(term)[0].matrix @ beta[span] for term, span in spans.items() if term.degree == 1}
-    unordered = {t.parts[0] for t, each in profiles.items() if len(each) > 2 and not model.parts(t)[0].factor.ordered}
-    for name in unordered:
-        ranked = np.argsort(profiles[Term.of(name)], kind="stable")
-        compared[name] = int(ranked[0]), int(ranked[-1])
-
-    effects, contrasts = {}, []
-    for term, span in spans.items():
-        steps = [np.diff(basis.matrix[list(compared[basis.factor.name])], axis=0) for basis in model.parts(term)]
-        weights = product(steps)[0] / 2 ** (term.degree - 1)
-        whitened = np.linalg.solve(np.linalg.cholesky(inverse[span, span]), beta[span])
-        contrasts.append(whitened)
-        effects[term] = Effect(
-            term,
-            effect=float(weights @ beta[span]),
-            unit_error=float(np.sqrt(weights @ inverse[span, span] @ weights)),
-            sum_of_squares=float(whitened @ whitened),
-            df=len(whitened),
-            fitted=matrix[:, span] @ beta[span],
-            profile=profiles.get(term),
-            chosen=not unordered.isdisjoint(term.parts),
-        )
+    effects, contrasts = _effects(model, matrix, beta, inverse)
 
     residual_ss = float(np.sum((y - matrix @ beta) ** 2))
     df = max(len(y) - matrix.shape[1] - spent_df, 0)
@@ -162,9 +138,45 @@ def estimate(model: Model, y: np.ndarray, pure_error: tuple[float, int], spent_d
     elif df:
         residual = _error(np.sqrt(residual_ss / df), df, "replicates" if pure_df else "residual", tiny)
 
+    # Lenth's method wants every contrast of the runs on one scale, including those that no term uses.
     standardised = np.concatenate([*contrasts, spread_over(misfit.sum_of_squares, misfit.df)])
     unit = float(np.median([effect.unit_error for effect in effects.values()] or [1]))
     sd = float(pseudo_standard_error(standardised)) if len(standardised) else 0.0
     lenth = Lenth(sd * unit, max(len(standardised), 1))
     curvature = None if model.centre is None else (float(beta[-1]), float(beta[-1] ** 2 / inverse[-1, -1]))
     return Fit(effects, residual_ss, residual, lenth, _error(sd, lenth.df, "lenth", tiny), pure_df > 0, curvature)
+
+
+def _effects(
+    model: Model, matrix: np.ndarray, beta: np.ndarray, inverse: np.ndarray
+) -> tuple[dict[Term, Effect], list[np.ndarray]]:
+    """Return each term's effect and its standardised contrasts, from the coefficients and the inverse of X'X."""
+    stops = np.cumsum([1, *map(model.width, model.terms)])
+    spans = {term: slice(*stops[i : i + 2]) for i, term in enumerate(model.terms)}
+
+    # An effect compares a factor's low and high levels; of three or more categories, the lowest and the highest.
+    compared = {name: (basis.low, basis.high) for name, basis in model.bases.items()}
+    profiles = {term: model.parts(term)[0].matrix @ beta[span] for term, span in spans.items() if term.degree == 1}
+    unordered = {t.parts[0] for t, each in profiles.items() if len(each) > 2 and not model.parts(t)[0].factor.ordered}
+    for name in unordered:
+        ranked = np.argsort(profiles[Term.of(name)], kind="stable")
+        compared[name] = int(ranked[0]), int(ranked[-1])
+
+    effects, contrasts = {}, []
+    for term, span in spans.items():
+        steps = [np.diff(basis.matrix[list(compared[basis.factor.name])], axis=0) for basis in model.parts(term)]
+        weights = product(steps)[0] / 2 ** (term.degree - 1)
+        # The term's coefficients, uncorrelated and with one run's variance. Their squares sum to its sum of squares.
+        whitened = np.linalg.solve(np.linalg.cholesky(inverse[span, span]), beta[span])
+        contrasts.append(whitened)
+        effects[term] = Effect(
+            term,
+            effect=float(weights @ beta[span]),
+            unit_error=float(np.sqrt(weights @ inverse[span, span] @ weights)),
+            sum_of_squares=float(whitened @ whitened),
+            df=len(whitened),
+            fitted=matrix[:, span] @ beta[span],
+            profile=profiles.get(term),
+            chosen=not unordered.isdisjoint(term.parts),
+        )
+    return effects, contrasts

@@ -63,7 +63,7 @@ def weigh(runs: Observations, design: Design) -> Evidence:
     shadowed = {term for term, chain in chains.items() if term != chain[0][0]}
     selected = [] if complete or tangled else find_interactions(model, runs, shadowed)
     sparse, found = None, {}
-    if selected:
+    if selected:  # take the interactions that were found out of the response, and estimate the factors again
         sparse = estimate(replace(model, terms=selected, centre=None), runs.y, runs.pure_error())
         found = {term: effect for term, effect in sparse.effects.items() if term.degree > 1}
         rest = runs.y - sum(effect.fitted for effect in found.values())
@@ -82,25 +82,38 @@ def weigh(runs: Observations, design: Design) -> Evidence:
     passed = [term for term, p in p_values.items() if p <= threshold]
     active = {term for term in [*passed, *found] if effects[term].size >= practical}
 
-    ambiguous, parents = set(), {term.parts[0] for term in active if term.degree == 1}
     fractional = int(runs.cells[-1]) + 1 < 2 ** len(bases)
-    for term in sorted(active):
-        if fractional and (term.degree > 2 or _stands_in(effects[term], parents, bases)):
-            ambiguous.add(term)
-        elif term.degree == 2 and term in chains:
-            # Effect heredity: an interaction is likelier between factors that act alone too.
-            (likeliest, sign), (rival, _), *_ = sorted(
-                chains[term], key=lambda link: -len(parents & set(link[0].parts))
-            )
-            effect = effects.pop(term)
-            effects[likeliest] = replace(effect, effect=sign * effect.effect)
-            active = active - {term} | {likeliest}
-            if len(parents & set(likeliest.parts)) == len(parents & set(rival.parts)):
-                ambiguous.add(likeliest)
+    effects, active, ambiguous = _attribute(effects, active, chains, bases, fractional)
     bases |= model.bases
     return Evidence(
         runs, bases, model, tangled, fit, plain, sparse, effects, chains, active, ambiguous, practical, threshold
     )
+
+
+def _attribute(
+    effects: dict[Term, Effect], active: set[Term], chains: dict[Term, Chain], bases: dict[str, Basis], fractional: bool
+) -> tuple[dict[Term, Effect], set[Term], set[Term]]:
+    """Put each active alias chain under its likeliest member. Return the effects, the active terms and the ambiguous.
+
+    By effect heredity, an interaction is likelier between factors that act alone too.
+    """
+    effects, ambiguous = dict(effects), set()
+    parents = {term.parts[0] for term in active if term.degree == 1}
+
+    def active_parents(term: Term) -> int:
+        return len(parents & set(term.parts))
+
+    for term in sorted(active):
+        if fractional and (term.degree > 2 or _stands_in(effects[term], parents, bases)):
+            ambiguous.add(term)
+        elif term.degree == 2 and term in chains:
+            (likeliest, sign), (rival, _), *_ = sorted(chains[term], key=lambda link: -active_parents(link[0]))
+            effect = effects.pop(term)
+            effects[likeliest] = replace(effect, effect=sign * effect.effect)
+            active = active - {term} | {likeliest}
+            if active_parents(likeliest) == active_parents(rival):
+                ambiguous.add(likeliest)
+    return effects, active, ambiguous
 
 
 def _stands_in(effect: Effect, active: set[str], bases: dict[str, Basis]) -> bool:
@@ -115,12 +128,12 @@ def _stands_in(effect: Effect, active: set[str], bases: dict[str, Basis]) -> boo
 
 
 def _threshold(ranked: list[float], fit: Fit, something_is_active: bool) -> float:
-    """First test whether anything is active, and only then ask what."""
+    """Return the p-value that a term must reach. First test whether anything is active, and only then ask what."""
     count = max(len(ranked), 1)
     if fit.judge.source == "lenth":
         by_chance = smallest_p_by_chance(fit.lenth.contrasts, count, FALSE_ALARMS)
     else:
-        by_chance = 1 - (1 - FALSE_ALARMS) ** (1 / count)
+        by_chance = 1 - (1 - FALSE_ALARMS) ** (1 / count)  # Sidak's correction
     if not something_is_active and min(ranked, default=1) > by_chance:
         return by_chance
     steps = FALSE_DISCOVERIES * np.arange(1, len(ranked) + 1) / count

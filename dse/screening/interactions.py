@@ -22,6 +22,8 @@ CHANCE = 0.02
 #: Bounds the search's memory; a larger table is thinned.
 _MAX_CELLS = 12_000_000
 _MAX_INTERACTIONS = 30
+#: The kind of a term that is a factor. An interaction's kind is how many of its two factors are in the model.
+_FACTOR = 3
 
 
 def find_interactions(model: Model, runs: Observations, shadowed: Collection[Term]) -> list[Term]:
@@ -43,6 +45,11 @@ def find_interactions(model: Model, runs: Observations, shadowed: Collection[Ter
 
 
 class _Search:
+    """Forward selection among `terms`, of which the first `factors` are the factors.
+
+    A model is a list of places in `terms`. Term i has `widths[i]` of the centred `columns`, from `starts[i]` on.
+    """
+
     def __init__(
         self, terms: Sequence[Term], widths: np.ndarray, columns: np.ndarray, y: np.ndarray, factors: int
     ) -> None:
@@ -55,10 +62,9 @@ class _Search:
         return np.array([column for i in chosen for column in self.starts[i] + np.arange(self.widths[i])], dtype=int)
 
     def _kinds(self, chosen: Sequence[int]) -> tuple[list[int], list[int]]:
-        """Return each term's kind (how many parents an interaction has in the model; 3 for a factor), and the
-        number of terms of each kind that there are to choose from."""
+        """Return each term's kind, and the number of terms of each kind that there are to choose from."""
         mains = {self.terms[i].parts[0] for i in chosen if self.terms[i].degree == 1}
-        kinds = [3 if self.terms[i].degree == 1 else len(mains & set(self.terms[i].parts)) for i in chosen]
+        kinds = [_FACTOR if self.terms[i].degree == 1 else len(mains & set(self.terms[i].parts)) for i in chosen]
         inside, outside = len(mains), self.factors - len(mains)
         return kinds, [math.comb(outside, 2), inside * outside, math.comb(inside, 2), self.factors]
 
@@ -86,6 +92,7 @@ class _Search:
         p = special.betainc(a, b, ratio)
         if p > 1e-280:
             return math.log(p)
+        # The p-value would underflow, so take the leading term of its series.
         return a * math.log(ratio) + (b - 1) * math.log1p(-ratio) - math.log(a) - special.betaln(a, b)
 
     def log_chances(self, chosen: Sequence[int], left: float | None = None) -> float:
@@ -96,6 +103,8 @@ class _Search:
 
     def forward(self) -> list[int]:
         """Add the best term again and again, well past any threshold, and return the best model on the way."""
+        # Gram-Schmidt: `basis` spans the model, `spare` is each column's sum of squares outside that span, and
+        # `products` its product with the residual.
         residual, basis = self.y.copy(), np.empty((len(self.y), 0))
         norms = np.einsum("ij,ij->j", self.columns, self.columns)
         spare, products = norms.copy(), residual @ self.columns
@@ -138,9 +147,11 @@ class _Search:
             left, without = self._drop_one(chosen)
             kinds, pools = self._kinds(chosen)
             used = int(self.widths[chosen].sum())
+            # A factor stays while its p-value is below a half. The three kinds of interaction share `CHANCE`.
+            penalties = [2 if kind == _FACTOR else 3 * pools[kind] / CHANCE for kind in kinds]
             chances = [
-                self._log_p(left, before, self.widths[i], used) + math.log(2 if kind == 3 else 3 * pools[kind] / CHANCE)
-                for i, before, kind in zip(chosen, without, kinds, strict=True)
+                self._log_p(left, before, self.widths[i], used) + math.log(penalty)
+                for i, before, penalty in zip(chosen, without, penalties, strict=True)
             ]
             if max(chances) < 0:
                 break
