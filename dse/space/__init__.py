@@ -1,1 +1,1 @@
-"""Factors, constraints, feasible points, and tables of finished runs."""
+"""Factors, constraints, expressions and feasible points."""

@@ -12,9 +12,14 @@ from dse.tables.looks import FEW_LEVELS, Looks
 _EXPLAINED, _NEARLY_FIXED = 0.5, 0.9
 #: That is judged on this many rows.
 _SAMPLE = 2000
-#: A few-valued column is derived if at most so many others fix it, each of which leaves at most this share of the
-#: doubt before it, and if chance would do the same less often than this. The search is made in so many columns.
-_MAX_CAUSES, _PROGRESS, _CHANCE, _MAX_SEARCHED = 5, 0.9, 1e-3, 100
+#: A few-valued column is derived if at most this many others fix it.
+_MAX_CAUSES = 5
+#: Each of them must cut its disagreement to at most this share of what the earlier ones left.
+_PROGRESS = 0.9
+#: Chance must fix it as well less often than this.
+_CHANCE = 1e-3
+#: Those searches are left out of a table with more columns than this.
+_MAX_SEARCHED = 100
 #: A sweep has at least this many points, of which this share have a neighbour along any one column. Random samples
 #: of few points can look like that too, so a column that follows a sweep must also be correlated with it this much.
 _SWEEP_POINTS, _NEIGHBOURS, _CORRELATED = 12, 0.8, 0.3
@@ -153,6 +158,7 @@ def is_derived(name: str, codes: Mapping[str, np.ndarray]) -> bool:
             return False
         causes.append(min(tried, key=tried.__getitem__))
         groups, left = cells(causes), tried[causes[-1]]
+    # Each point beyond the first of its cell had to agree, and many sets of columns could have been tried.
     distinct = len(np.unique(cells(causes))) if causes else 0
     points = len(np.unique(np.column_stack(list(codes.values())), axis=0))  # a replicate confirms nothing
     chance = (np.bincount(own).max() / len(own)) ** (points - distinct) * len(codes) ** (len(causes) + 1)

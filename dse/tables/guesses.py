@@ -23,7 +23,11 @@ _OWN_EXPORT = {"run_id", "status", "stage", "failure"}
 
 
 class Role(NamedTuple):
-    """What a column is, and why. Where that is in doubt, `otherwise` is what else it may be."""
+    """What a column is, and why.
+
+    Where that is in doubt, `otherwise` is what else it may be: one of the `KINDS`, "status:VALUE" with the value that
+    may mark a good run, or the name of the column that it restates.
+    """
 
     kind: str
     reason: str = ""
@@ -35,35 +39,46 @@ def guess(
 ) -> dict[str, Role]:
     """Return a role for each column that has none yet. Unless `thorough`, each is judged only by itself."""
     looks = {name: Looks(frame[name]) for name in frame if name not in known}
+    roles = _evident(frame, looks, known, by, succeeded)
+
+    def undecided() -> dict[str, Looks]:
+        return {name: each for name, each in looks.items() if name not in roles}
+
+    def named(kind: str) -> list[str]:
+        return [name for name, role in {**known, **roles}.items() if role.kind == kind]
+
+    if thorough and 0 < len(undecided()) <= 2 * MAX_FACTORS:
+        roles |= _by_the_others(undecided(), {name: Looks(frame[name]) for name in named(FACTOR)})
+        rest, results = undecided(), named(RESULT)
+        roles |= {name: _factor(name, rest, frame.columns.tolist(), results) for name in rest}
+        roles |= _between_results(frame.columns, {**roles, **known})
+    return {name: roles.get(name, Role(FACTOR)) for name in looks}
+
+
+def _evident(
+    frame: pd.DataFrame, looks: Mapping[str, Looks], known: Mapping[str, Role], by: Sequence[str], succeeded: np.ndarray
+) -> dict[str, Role]:
+    """Return the roles that the file's format, or a column's own name and values, make plain."""
     declared = set(frame.attrs.get(DECLARED, ())) or {name for name in frame if _PARAMETER.match(name)}
     limits = {words(name).removeprefix("max ") for name in frame if words(name).startswith("max ")}
-    alone = sum(each.count > 1 and fold(name) not in RESERVED for name, each in looks.items()) == 1
-    alone &= all(role.kind != FACTOR for role in known.values())
+    own_export = set(frame) >= _OWN_EXPORT
+    varying = sum(each.count > 1 and fold(name) not in RESERVED for name, each in looks.items())
+    only_candidate = varying == 1 and all(role.kind != FACTOR for role in known.values())
     roles: dict[str, Role] = {}
     for name, each in looks.items():
         if fold(name) in (*RESERVED, DEFAULT_RESPONSE):
-            roles[name] = _reserved(each, set(frame) >= _OWN_EXPORT)
-        elif each.count > 1 and (name in declared or alone):
+            roles[name] = _reserved(each, own_export)
+        elif each.count > 1 and (name in declared or only_candidate):
             roles[name] = Role(FACTOR)
         elif role := _by_itself(each, succeeded, each.name in limits, bool(declared)):
             roles[name] = role
         elif by and (frame.groupby(list(by))[name].nunique() <= 1).all():
             roles[name] = Role(BOOKKEEPING, "constant within each workload")
-
-    if set(frame) >= _OWN_EXPORT:  # `dse runs` puts the results after the factors
+    if own_export:  # `dse runs` puts the results after the factors
         sure = {name for name, role in {**known, **roles}.items() if role.kind == RESULT and not role.otherwise}
         later = itertools.dropwhile(lambda name: name not in sure, frame.columns)
         roles |= {name: Role(RESULT, "listed among the results") for name in later if name not in roles}
-
-    rest = {name: each for name, each in looks.items() if name not in roles}
-    if thorough and 0 < len(rest) <= 2 * MAX_FACTORS:
-        factors = {name: Looks(frame[name]) for name, role in {**known, **roles}.items() if role.kind == FACTOR}
-        roles |= _by_the_others(rest, factors)
-        results = [name for name, role in {**known, **roles}.items() if role.kind == RESULT]
-        rest = {name: each for name, each in rest.items() if name not in roles}
-        roles |= {name: _factor(name, rest, frame.columns.tolist(), results) for name in rest}
-        roles |= _between_results(frame.columns, {**roles, **known})
-    return {name: roles.get(name, Role(FACTOR)) for name in looks}
+    return roles
 
 
 def _reserved(looks: Looks, own_export: bool) -> Role:

@@ -119,7 +119,8 @@ class Looks:
 
         def is_round(number: float) -> bool:
             top = abs(number.as_integer_ratio()[0])
-            return float(f"{number:.2g}") == number or top < 16 * (top & -top) or (top < 1000 and number.is_integer())
+            two_digits, four_bits = float(f"{number:.2g}") == number, top < 16 * (top & -top)
+            return two_digits or four_bits or (top < 1000 and number.is_integer())
 
         return self.ladder or all(map(is_round, self.levels.tolist()))
 
