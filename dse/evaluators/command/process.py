@@ -105,12 +105,14 @@ class Exit:
     @property
     def signal(self) -> int:
         """The signal that ended it, also where a wrapping shell reports that as 128 and more."""
-        return -self.code if self.code < 0 else self.code - 128 if 128 < self.code < 160 else 0
+        if self.code < 0:
+            return -self.code
+        return self.code - 128 if 128 < self.code < 160 else 0
 
     def interruption(self) -> tuple[str, str] | None:
         """Return the status and message of a run that was not left to finish."""
         if self.stopped is None and self.signal in _FROM_OUTSIDE:
-            hint = ", which is what the system sends when memory runs out" * (self.signal == signal.SIGKILL)
+            hint = ", which is what the system sends when memory runs out" if self.signal == signal.SIGKILL else ""
             return LOST, f"It was ended from outside by {signal.Signals(self.signal).name}{hint}."
         return self.stopped
 

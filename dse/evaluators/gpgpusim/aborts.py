@@ -59,7 +59,7 @@ def _check_sets(config: Config) -> None:
             raise InputError(
                 f"{cache} would have {sets} sets, and {'its hash takes only' if hashed else 'needs a power of two:'} "
                 f"{', '.join(map(str, allowed))}, which make {', '.join(f'{kb * each:g}' for each in allowed)} KB"
-                f"{' a channel' * (cache == L2)}."
+                f"{' a channel' if cache == L2 else ''}."
             )
 
 

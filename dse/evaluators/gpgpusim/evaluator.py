@@ -1,6 +1,7 @@
 """A CUDA program under GPGPU-Sim, or a trace under Accel-Sim, as the evaluator."""
 
 import contextlib
+import itertools
 import os
 import shutil
 from collections.abc import Mapping, Sequence
@@ -69,8 +70,8 @@ class GpgpusimEvaluator(CommandEvaluator):
         self._inputs: dict[str, str] = {}
         self._bases, self._space = bases, space
         self._names_power_model = POWER_XML in options or POWER_XML in self._base.options
-        self._read_inputs(bases, options)
-        self._line_buffered = shutil.which("stdbuf")
+        self._read_inputs()
+        self._wrapper = ["stdbuf", "-oL"] if shutil.which("stdbuf") else []
         self._sample, self._cautions = self._check(space)
         for caution in self._cautions:
             warn(caution)
@@ -86,7 +87,7 @@ class GpgpusimEvaluator(CommandEvaluator):
             files[config.options[_NETWORK]] = config.icnt_text()
         # Without this variable the simulator aborts with a misleading message, and without stdbuf it loses its last.
         env = {} if self._trace or "CUOBJDUMP_SIM_FILE" in os.environ else {"CUOBJDUMP_SIM_FILE": "jj"}
-        return Launch(["stdbuf", "-oL"] * bool(self._line_buffered) + plain.command, env | plain.env, files)
+        return Launch([*self._wrapper, *plain.command], env | plain.env, files)
 
     def read(self, launch: Launch, ending: Exit, folder: Path) -> dict[str, Any]:
         config = Config(read_options([launch.files[CONFIG]]), self._base.icnt)
@@ -129,7 +130,7 @@ class GpgpusimEvaluator(CommandEvaluator):
         return super().fingerprint() | settings | {name: digest(text.encode()) for name, text in self._inputs.items()}
 
     def follow(self, earlier: Mapping[str, str]) -> None:
-        """Programs once took the power model that is made for traces. A campaign keeps it, or its watts would mix."""
+        """Keep the power model that is made for traces if a program's earlier runs took it, or the watts would mix."""
         now, then = self._base.get(POWER_XML), earlier.get(POWER_XML)
         if self._names_power_model or now is None or now == then or then != power_file(trace=True):
             return
@@ -156,7 +157,8 @@ class GpgpusimEvaluator(CommandEvaluator):
             return list(self._cautions)
         notes = []
         least, most = good["instructions"].min(), good["instructions"].max()
-        if most > least * (1 + _CAP_SLACK * bool(self._configure(self._sample).number("-gpgpu_max_insn", 0))):
+        slack = _CAP_SLACK if self._configure(self._sample).number("-gpgpu_max_insn", 0) else 0
+        if most > least * (1 + slack):
             notes.append(
                 f"The runs executed from {least:,.0f} to {most:,.0f} instructions, so they did not all do the same "
                 "work. Differences between them may come from that, and not from the hardware."
@@ -194,30 +196,33 @@ class GpgpusimEvaluator(CommandEvaluator):
                 absent[name] = str(problem)
         return found, absent
 
-    def _read_inputs(self, bases: Sequence[Path], options: Mapping[str, str]) -> None:
+    def _read_inputs(self) -> None:
         """Read the files that options name, which the simulator looks for in its working directory."""
-        here = Path(self.recipe.constants["here"])
-
-        def named(option: str, *defaults: str) -> str | None:
-            if option in self._options and self._options[option].names - self.recipe.constants.keys():
-                raise InputError(f"{option} cannot depend on a factor. Use `files`, or keys such as icnt.num_vcs.")
-            given = self._options.pop(option)(self.recipe.constants) if option in options else None
-            chosen = given or self._base.get(option)
-            for name in [chosen] if chosen else defaults:
-                for folder in [here] * bool(given) + [base.parent for base in reversed(bases)]:
-                    if (folder / name).is_file():
-                        self._base.options[option] = Path(name).name
-                        return read_text(folder / name)
-            self._base.options |= {option: given} if given else {}
-            return None
-
-        if (text := named(_NETWORK)) is not None:
+        if (text := self._read_named(_NETWORK)) is not None:
             self._base.icnt = read_icnt(text)
-        if self._base.number(POWER_MODEL, 0) or POWER_MODEL in options:
+        if self._base.number(POWER_MODEL, 0) or POWER_MODEL in self._options:
             models = power_file(self._trace), power_file(trace=True)  # the second is the simulator's own default
             for option, defaults in ((POWER_XML, models), ("-hw_perf_file_name", ["hw_perf.csv"])):
-                if (text := named(option, *defaults)) is not None:
+                if (text := self._read_named(option, defaults)) is not None:
                     self._inputs[self._base.options[option]] = text
+
+    def _read_named(self, option: str, defaults: Sequence[str] = ()) -> str | None:
+        """Return the text of the file that an option names, if it is found, and put its bare name in the base."""
+        constants, given = self.recipe.constants, None
+        folders = [base.parent for base in reversed(self._bases)]
+        if template := self._options.pop(option, None):
+            if template.names - constants.keys():
+                raise InputError(f"{option} cannot depend on a factor. Use `files`, or keys such as icnt.num_vcs.")
+            given = template(constants)
+        if given:
+            self._base.options[option] = given
+            folders.insert(0, Path(constants["here"]))
+        chosen = self._base.get(option)
+        for name, folder in itertools.product([chosen] if chosen else defaults, folders):
+            if (folder / name).is_file():
+                self._base.options[option] = Path(name).name
+                return read_text(folder / name)
+        return None
 
     def _configure(self, point: Mapping[str, Value], folder: Path = Path()) -> Config:
         values = self.values(point, folder, None)

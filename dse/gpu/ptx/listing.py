@@ -30,7 +30,7 @@ Listing = Mapping[int, Sequence[Operation]]
 def as_written(program: Program) -> Listing:
     """Count each PTX instruction as one, and serve shared memory a word at a time, as GPGPU-Sim does."""
     operations = [
-        Operation(classify(op), op.written, op.read, pc, 4 * op.touches_memory)
+        Operation(classify(op), op.written, op.read, pc, 4 if op.touches_memory else 0)
         for pc, op in enumerate(program.instructions)
     ]
     return {block.pcs.start: operations[block.pcs.start : block.pcs.stop] for block in basic_blocks(program)}

@@ -73,11 +73,11 @@ class Instruction:
 
     @cached_property
     def written(self) -> tuple[str, ...]:
-        return _registers([*self.operands[: self.has_result], CARRY * ("cc" in self.modifiers)])
+        return _registers([*self.operands[: self.has_result], CARRY if "cc" in self.modifiers else ""])
 
     @cached_property
     def read(self) -> tuple[str, ...]:
-        return _registers([*self.sources, self.guard, CARRY * (self.opcode in ("addc", "subc", "madc"))])
+        return _registers([*self.sources, self.guard, CARRY if self.opcode in ("addc", "subc", "madc") else ""])
 
     def error(self, problem: str) -> InputError:
         return InputError(f"PTX line {self.line}: `{'.'.join((self.opcode, *self.modifiers))}` {problem}")
