@@ -1,11 +1,20 @@
 // Predictions, as predictor/ makes them: process/{features,covariance,model}.py, regression/model.py and
-// geometric_mean.py. A point is a Map, and a model returns its centre and spread on the analysed scale.
+// geometric_mean.py. A point is a Map, and a model gives each one's centre and spread on the analysed scale.
+// The spread takes most of the time, so a model may leave it out when it is asked for the centre alone.
 // tests/report/test_browser.py holds this file to Python's numbers.
 const mean = (values) => values.reduce((a, b) => a + b, 0) / values.length;
+const transposed = (rows) => rows[0].map((_, i) => rows.map((row) => row[i]));
+// Nearly all the time goes here. It keeps four sums, which a processor adds side by side.
 function dot(a, b, count = a.length) {
-  let total = 0;
-  for (let i = 0; i < count; i++) total += a[i] * b[i];
-  return total;
+  let s0 = 0, s1 = 0, s2 = 0, s3 = 0, i = 0;
+  for (; i + 3 < count; i += 4) {
+    s0 += a[i] * b[i];
+    s1 += a[i + 1] * b[i + 1];
+    s2 += a[i + 2] * b[i + 2];
+    s3 += a[i + 3] * b[i + 3];
+  }
+  for (; i < count; i++) s0 += a[i] * b[i];
+  return s0 + s1 + s2 + s3;
 }
 
 function twos(size) {
@@ -24,16 +33,16 @@ const shapes = {
   wavefront_waste: (size) => waste(size, 64),
   occupancy: (size) => Math.log2(Math.max(Math.floor(2048 / (32 * Math.ceil(size / 32))), 1) * size),
 };
-function feature([shape, names, level, floors, centre, spread], point) {
-  const value = point.get(names[0]);
-  const sizes = floors.map((floor, i) => Math.max(point.get(names[i]), floor));
+// Returns a feature as a function of a point.
+function feature([shape, names, level, floors, centre, spread]) {
+  const value = (point) => point.get(names[0]), size = (point, i) => Math.max(point.get(names[i]), floors[i]);
   let raw;
-  if (shape === "equals") raw = +(value === level);
+  if (shape === "equals") raw = (point) => +(value(point) === level);
   else if (shape === "value" || shape === "source") raw = value;
-  else if (shape === "bend") raw = ((sizes.length ? Math.log2(sizes[0]) : value) - level) ** 2;
-  else if (shape === "ratio") raw = Math.log2(sizes[0] / sizes[1]);
-  else raw = shapes[shape](sizes.reduce((a, b) => a * b));
-  return (raw - centre) / spread;
+  else if (shape === "bend") raw = (point) => ((floors.length ? Math.log2(size(point, 0)) : value(point)) - level) ** 2;
+  else if (shape === "ratio") raw = (point) => Math.log2(size(point, 0) / size(point, 1));
+  else raw = (point) => shapes[shape](floors.reduce((product, _, i) => product * size(point, i), 1));
+  return (point) => (raw(point) - centre) / spread;
 }
 
 // Returns L^-1 values, for a Cholesky factor L that is given as its rows. It leaves room for one more entry.
@@ -43,75 +52,111 @@ function whiten(factor, values) {
   return solved;
 }
 
-// Returns a function that multiplies encoded features by their scales, and leaves out those whose scale is zero.
-function scaler(scales) {
-  const used = [...scales.keys()].filter((i) => scales[i]);
-  return (x) => {
-    const scaled = new Float64Array(used.length);
-    for (let i = 0; i < used.length; i++) scaled[i] = scales[used[i]] * x[used[i]];
-    return scaled;
-  };
+// Returns L^-T values.
+function unwhiten(factor, values) {
+  const solved = values.slice(0, factor.length);
+  for (let i = factor.length - 1; i >= 0; i--) {
+    solved[i] /= factor[i][i];
+    for (let j = 0; j < i; j++) solved[j] -= factor[i][j] * solved[i];
+  }
+  return solved;
 }
 
-// Returns k(x, run) for the first `count` runs. Nearly all the time goes here, so it is written as plain loops.
-function covariances(x, runs, count, amplitude) {
-  const found = new Float64Array(count), own = x.near;
-  for (let run = 0; run < count; run++) {
-    const other = runs[run].near;
-    let squares = 0;
-    for (let i = 0; i < own.length; i++) {
-      const step = own[i] - other[i];
-      squares += step * step;
-    }
-    const r = Math.sqrt(3 * squares);
-    found[run] = 1 + dot(x.line, runs[run].line) + amplitude * amplitude * (1 + r) * Math.exp(-r);
+// Inner products in which each feature is multiplied by a scale: of a point with itself, and with each run.
+class Products {
+  constructor(scales, runs) {
+    this.used = Int32Array.from(scales.keys()).filter((i) => scales[i]);
+    this.scales = Float64Array.from(this.used, (i) => scales[i]);
+    this.runs = runs.map((run) => this.scaled(run));
+    this.anchor = null;
   }
-  return found;
+  scaled(encoded) {
+    const x = new Float64Array(this.used.length);
+    for (let i = 0; i < x.length; i++) x[i] = this.scales[i] * encoded[this.used[i]];
+    return x;
+  }
+  withFirst(count, x) {
+    const found = new Float64Array(count);
+    for (let run = 0; run < count; run++) found[run] = dot(x, this.runs[run]);
+    return found;
+  }
+  // The points of the curves differ in few features, so the products are adjusted from those of an earlier point.
+  withAll(x) {
+    const { anchor, runs } = this, moved = [];
+    for (let i = 0; anchor && i < x.length; i++) if (x[i] !== anchor.x[i]) moved.push(i);
+    if (!anchor || moved.length > x.length / 3) {
+      const found = this.withFirst(runs.length, x);
+      if (dot(x, x) < 1e6) this.anchor = { x, found }; // adjusting from a huge value would lose digits
+      return found;
+    }
+    const found = anchor.found.slice();
+    for (const i of moved) {
+      const step = x[i] - anchor.x[i];
+      for (let run = 0; run < found.length; run++) found[run] += step * runs[run][i];
+    }
+    return found;
+  }
 }
 
 // One draw of a process's hyperparameters, conditioned on the runs. It returns a mean and a variance.
 function conditioned(draw, basis) {
-  const [near, line] = [draw.weights, draw.slopes].map(scaler);
-  const prepare = (x) => ({ near: near(x), line: line(x) });
-  const variance = (x) => 1 + draw.amplitude ** 2 + dot(x.line, x.line);
-  const runs = basis.map(prepare), factor = [];
-  const explain = (x) => whiten(factor, covariances(x, runs, factor.length, draw.amplitude));
-  const jitter = 1e-8 * Math.max(...runs.map(variance));
-  runs.forEach((run, i) => {
-    const row = explain(run);
-    row[i] = Math.sqrt(variance(run) + draw.noises[i] ** 2 + jitter - dot(row, row));
+  const near = new Products(draw.weights, basis), line = new Products(draw.slopes, basis);
+  const squares = Float64Array.from(near.runs, (run) => dot(run, run)), height = draw.amplitude ** 2;
+  const variance = (sloped) => 1 + height + dot(sloped, sloped);
+  // Returns k(x, run), from x's square and its products with the runs.
+  function covariances(square, nearProducts, lineProducts) {
+    const found = new Float64Array(nearProducts.length);
+    for (let run = 0; run < found.length; run++) {
+      const r = Math.sqrt(3 * Math.max(square + squares[run] - 2 * nearProducts[run], 0));
+      found[run] = 1 + lineProducts[run] + height * (1 + r) * Math.exp(-r);
+    }
+    return found;
+  }
+  const jitter = 1e-8 * Math.max(...line.runs.map(variance)), factor = [];
+  for (let i = 0; i < basis.length; i++) {
+    const row = whiten(factor, covariances(squares[i], near.withFirst(i, near.runs[i]), line.withFirst(i, line.runs[i])));
+    row[i] = Math.sqrt(variance(line.runs[i]) + draw.noises[i] ** 2 + jitter - dot(row, row));
     factor.push(row);
-  });
-  const targets = whiten(factor, Float64Array.from(draw.targets));
-  return (encoded) => {
-    const x = prepare(encoded), explained = explain(x);
-    return [dot(explained, targets), Math.max(variance(x) - dot(explained, explained), 0) + draw.noise ** 2];
+  }
+  const alpha = unwhiten(factor, whiten(factor, Float64Array.from(draw.targets)));
+  return (encoded, centreAlone) => {
+    const x = near.scaled(encoded), sloped = line.scaled(encoded);
+    const cross = covariances(dot(x, x), near.withAll(x), line.withAll(sloped));
+    if (centreAlone) return [dot(cross, alpha), NaN];
+    const explained = whiten(factor, cross);
+    return [dot(cross, alpha), Math.max(variance(sloped) - dot(explained, explained), 0) + draw.noise ** 2];
   };
 }
 
-// For each kind of model: from its data, and a way to get other models, to a function of a point.
+// For each kind of model: from its data, and a way to get other models, to a function of a list of points.
 const kinds = {
   process(model, modelAt) {
-    function encode(point) {
-      const sources = model.sources.map(([column, place]) => [column, modelAt(place)(point)[0]]);
-      const whole = new Map([...point, ...sources]);
-      return Float64Array.from(model.features, (each) => feature(each, whole));
+    const features = model.features.map(feature);
+    function encode(points) {
+      const sources = model.sources.map(([column, place]) => [column, modelAt(place)(points, true)]);
+      return points.map((point, i) => {
+        const whole = new Map([...point, ...sources.map(([column, values]) => [column, values[i][0]])]);
+        return new Float64Array(features.map((each) => each(whole)));
+      });
     }
-    const basis = model.draws[0].targets.map((_, i) => encode(new Map(model.basis.map(([name, values]) => [name, values[i]]))));
+    const basis = encode(model.draws[0].targets.map((_, i) => new Map(model.basis.map(([name, values]) => [name, values[i]]))));
     const draws = model.draws.map((draw) => conditioned(draw, basis));
-    return (point) => {
-      const x = encode(point), each = draws.map((draw) => draw(x));
-      const centre = mean(each.map(([middle]) => middle));
-      const variance = mean(each.map(([middle, within]) => within + (middle - centre) ** 2));
-      return [model.centre + model.spread * centre, model.spread * Math.sqrt(variance)];
+    return (points, centreAlone) => {
+      // One draw takes all the points before the next, since only one draw's numbers fit the processor's cache.
+      const encoded = encode(points), byDraw = draws.map((draw) => encoded.map((x) => draw(x, centreAlone)));
+      return transposed(byDraw).map((each) => {
+        const centre = mean(each.map(([middle]) => middle));
+        const variance = mean(each.map(([middle, within]) => within + (middle - centre) ** 2));
+        return [model.centre + model.spread * centre, model.spread * Math.sqrt(variance)];
+      });
     };
   },
 
   source(model, modelAt) {
     const known = new Map(model.values.map((value, i) => [JSON.stringify(model.columns.map((column) => column[i])), value]));
-    return (point) => {
-      const value = known.get(JSON.stringify(model.names.map((name) => point.get(name))));
-      return value === undefined ? modelAt(model.process)(new Map([...point, ...model.held])) : [value, 0];
+    return (points) => {
+      const filled = modelAt(model.process)(points.map((point) => new Map([...point, ...model.held])), true);
+      return points.map((point, i) => [known.get(JSON.stringify(model.names.map((name) => point.get(name)))) ?? filled[i][0], NaN]);
     };
   },
 
@@ -122,20 +167,19 @@ const kinds = {
       return seen.slice(1).map((level) => (value === seen[0] ? -1 : +(value === level)));
     }
     const product = (a, b) => a.flatMap((left) => b.map((right) => left * right));
-    return (point) => {
+    return (points) => points.map((point) => {
       const x = [1, ...model.terms.flatMap((parts) => parts.map((name) => coded(codes.get(name), point.get(name))).reduce(product))];
       return [dot(x, model.beta), model.sd * Math.sqrt(1 + dot(x, model.covariance.map((row) => dot(row, x))))];
-    };
+    });
   },
 
   mean(model, modelAt) {
-    return (point) => {
-      const each = model.members.map((place) => modelAt(place)(point));
+    return (points) => transposed(model.members.map((place) => modelAt(place)(points))).map((each) => {
       const values = each.map(([centre]) => (model.log ? centre : Math.max(centre, 1e-12)));
       const centre = model.log ? mean(values) : Math.exp(mean(values.map(Math.log)));
       const spreads = each.map(([, spread], i) => (model.log ? spread : (spread * centre) / values[i]));
       return [centre, Math.hypot(...spreads) / each.length];
-    };
+    });
   },
 };
 

@@ -31,12 +31,17 @@
 
   // What a design gives
 
-  // Every curve goes through the chosen design, so one redraw asks for it many times.
+  // Every curve goes through the chosen design, and the curve of the factor that was changed stays as it was.
   const remembered = new Map();
+  const keyOf = (view, point) => JSON.stringify([view.model, ...point.values()]);
+  function workOut(view, points) {
+    const fresh = new Map(points.map((point) => [keyOf(view, point), point]).filter(([key]) => !remembered.has(key)));
+    const keys = [...fresh.keys()];
+    if (keys.length) modelAt(view.model)([...fresh.values()]).forEach((result, i) => remembered.set(keys[i], result));
+  }
   function predict(view, point) {
-    const key = JSON.stringify([view.model, ...point.values()]);
-    if (!remembered.has(key)) remembered.set(key, modelAt(view.model)(point));
-    const [centre, spread] = remembered.get(key), margin = view.multiplier * spread;
+    workOut(view, [point]);
+    const [centre, spread] = remembered.get(keyOf(view, point)), margin = view.multiplier * spread;
     const [predicted, lower, upper] = [centre, centre - margin, centre + margin].map((y) => (view.log ? Math.exp(y) : y));
     return { predicted, lower, upper };
   }
@@ -72,12 +77,16 @@
     });
     return [view.poor, ...outside.map(([name]) => `${name} is outside the successful runs, where the interval does not hold.`)];
   }
-  function trace(view, peers, design, factor) {
-    const limited = peers.filter((peer) => peer !== view && data.limits.some(([, , needs]) => needs.includes(peer.response)));
+  // Returns each [value, point] along one factor.
+  function along(design, factor) {
     const current = design.get(factor.name), steps = [...new Set([...factor.steps, current])];
     if (factor.ordered) steps.sort((a, b) => a - b);
-    return steps.map((value) => {
-      const point = settled([...design, [factor.name, value]]), own = predict(view, point);
+    return steps.map((value) => [value, settled([...design, [factor.name, value]])]);
+  }
+  // `limited` are the other responses that the limits need.
+  function trace(view, limited, steps) {
+    return steps.map(([value, point]) => {
+      const own = predict(view, point);
       const responses = [[view.response, own.predicted], ...limited.map((peer) => [peer.response, predict(peer, point).predicted])];
       return { value, ...own, obstacle: obstacles(view, extended(point, responses))[0]?.[0] ?? "" };
     });
@@ -131,7 +140,10 @@
 
   function showTraces(view, peers, design, point) {
     const applies = (name) => data.conditions.every(([each, tree]) => each !== name || holds(tree, point));
-    const traces = new Map(view.factors.map((name) => [name, trace(view, peers, applies(name) ? design : new Map([...design, [name, point.get(name)]]), factorNamed.get(name))]));
+    const lines = view.factors.map((name) => along(applies(name) ? design : new Map([...design, [name, point.get(name)]]), factorNamed.get(name)));
+    const limited = peers.filter((peer) => peer !== view && data.limits.some(([, , needs]) => needs.includes(peer.response)));
+    for (const each of [view, ...limited]) workOut(each, lines.flat().map(([, at]) => at));
+    const traces = new Map(view.factors.map((name, i) => [name, trace(view, limited, lines[i])]));
     const steps = [...traces.values()].flat();
     const [low, high] = [Math.min(...steps.map((step) => step.lower)), Math.max(...steps.map((step) => step.upper))];
     const pad = view.log ? Math.max((high / low) ** 0.08, 1.001) : Math.max(0.08 * (high - low), 1e-3 * Math.abs(high), 1e-300);
@@ -151,7 +163,7 @@
 
   let arranged = null;
   function update() {
-    remembered.clear();
+    if (remembered.size > 10000) remembered.clear();
     const view = data.views[chosen.place("view", data.views.length)];
     const peers = data.views.filter((each) => each.workload === view.workload);
     if (arranged !== view) { // moving a panel takes the focus from its control, so they move only for another view
