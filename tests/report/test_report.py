@@ -43,6 +43,13 @@ def test_every_workload_has_the_same_sections_with_the_studys_own_reasons(suite,
     assert len(suite.interactions_for("time", "bfs")) == 1
 
 
+def test_a_large_suite_has_the_whole_evidence_only_for_its_mean(suite, tmp_path, words, monkeypatch):
+    monkeypatch.setattr("dse.report.sections.evidence._MANY_VIEWS", 3)
+    text = words(suite.report(tmp_path / "report.html").read_text("utf-8"))
+    assert [text.count(title) for title in ("Tier 1: the screening", "Tier 2: the predictor")] == [1, 4]
+    assert "study.predictor_for('time', 'bfs')" in text
+
+
 def test_the_best_design_has_the_studys_numbers(suite, page, words):
     speedup = suite.speedups()["geomean"][tuple(suite.best[suite.space.names])]
     assert f"{suite.best['time']:.4g} µs measured: a speed-up of {speedup:.2f} over the baseline" in words(page)

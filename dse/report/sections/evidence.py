@@ -19,14 +19,32 @@ from dse.screening.screening import Screening
 
 #: The most that a page shows. An export has the whole of each table.
 _MAX_CHAINS, _MAX_TERMS, _LONGEST_CHAIN = 12, 24, 200
+#: With more views than this, a workload's evidence is its residuals. The rest would take most of the report's time.
+_MANY_VIEWS = 24
 
 
 def section(view: View) -> Section:
     """Return the evidence, folded away."""
-    blocks = [_tier_one(view)] if view.study or view.screening else []
-    if view.predictor:
-        blocks += [_tier_two(view, view.predictor), _equation(view, view.predictor)]
+    blocks: list[Any]
+    if view.predictor and _is_one_of_many(view):
+        subject = f"{view.response!r}, {view.workload!r}"
+        rest = (
+            "A suite of this size has tier 1's tests and the equation only for its geometric mean. This workload's are "
+            f"in the reports of study.screening_for({subject}) and study.predictor_for({subject})."
+        )
+        blocks = [_tier_two(view, view.predictor), Text(rest, "aside")]
+    else:
+        blocks = [_tier_one(view)] if view.study or view.screening else []
+        if view.predictor:
+            blocks += [_tier_two(view, view.predictor), _equation(view, view.predictor)]
     return Section(f"The evidence for {view.subject}", blocks, folded=True)
+
+
+def _is_one_of_many(view: View) -> bool:
+    if view.study is None or view.workload == view.study.measured.headline:
+        return False
+    subjects = view.study.measured.subjects
+    return len(subjects) > _MANY_VIEWS and (view.response, view.study.measured.headline) in subjects
 
 
 def _plot(view: View, name: str, caption: str, drawing: Callable[..., Axes], *arguments: Any) -> Picture:
