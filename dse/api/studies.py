@@ -12,7 +12,7 @@ import pandas as pd
 from dse.campaign.executors.pools import python_pool
 from dse.campaign.file.related import results_at
 from dse.campaign.runner.runner import Runner
-from dse.campaign.storage.folder import open_folder
+from dse.campaign.storage.folder import open_folder, save_study
 from dse.campaign.storage.predictor_file import load_predictor, save_predictor
 from dse.campaign.storage.records import load_study
 from dse.errors import InputError, warn
@@ -287,7 +287,6 @@ def save(result: Study | Predictor, path: Location) -> None:
     if isinstance(result, Predictor):
         save_predictor(result, Path(path))
     elif isinstance(result, Study):
-        with result.unchanged_on_error(), open_folder(Path(path), result, {}):
-            pass
+        save_study(result, Path(path))
     else:
         raise InputError(f"Only a study or a predictor can be saved, not {type(result).__name__}.")

@@ -18,7 +18,7 @@ from dse.campaign.storage.store import NO_SPACE
 from dse.errors import InputError, warn
 from dse.evaluators.protocol import VALUE, Evaluator
 from dse.names import counted, listed
-from dse.runs.history import LOST, OK, History, Job, Outcome
+from dse.runs.history import LOST, OK, History, Job, Outcome, run_ids
 from dse.study.fits import MemoryFits
 from dse.study.settings import check_replicates
 from dse.study.study import Study
@@ -191,6 +191,19 @@ def open_folder(
                 folder.store_head()
 
 
+def save_study(study: Study, path: Path) -> None:
+    """Store a study. The folder may have gone on from the study's own plans, but any other run would be mixed in."""
+    own = study.history
+    if own.results and (path / HEAD).exists():
+        stored = records.load_study(path)
+        continued = stored.history.stages if own.batches else {}
+        others = [job for job in stored.history.results if job.point not in continued]
+        if not set(run_ids(stored.space, others)) <= set(run_ids(study.space, own.results)):
+            raise _another_study(path)
+    with study.unchanged_on_error(), open_folder(path, study, {}):
+        pass
+
+
 def cancel_queued(path: Path) -> tuple[int, int]:
     """Cancel a folder's jobs and keep their results. Return how many were cancelled, and how many had ended."""
     records.read_head(path)
@@ -226,8 +239,8 @@ def _join(path: Path, study: Study, evaluators: Mapping[str, Evaluator], accept_
     head["lines"] = count_lines(path, head)
     stored = records.read_stored(path, head, space)
     check_replicates(stored.history, before.get("replicates", 1), study.settings)
-    if any(mine != theirs for mine, theirs in zip(own.batches, stored.history.batches, strict=False)):
-        raise InputError(f"{path} holds another study's runs. Choose a new folder.")
+    if _disagree(own, stored.history):
+        raise _another_study(path)
 
     # The study's own unplanned runs are its `prior`, which may have been corrected.
     planned, results = stored.history.stages, stored.history.results
@@ -251,6 +264,25 @@ def _join(path: Path, study: Study, evaluators: Mapping[str, Evaluator], accept_
     folder.store_plans()
     folder.store_runs(new)
     return folder
+
+
+def _disagree(mine: History, theirs: History) -> bool:
+    """Whether two histories have other plans; or the same ones, as any with one seed have, and other results."""
+    if any(one != other for one, other in zip(mine.batches, theirs.batches, strict=False)):
+        return True
+    planned = mine.stages
+    for job, one in mine.results.items():
+        other = theirs.results.get(job)
+        # A failure may have been tried again since, and a result may have been added from the logs.
+        if other and job.point in planned and one.status == other.status == OK:
+            shared = one.values.keys() & other.values.keys()
+            if not shared or any(one.values[name] != other.values[name] for name in shared):
+                return True
+    return False
+
+
+def _another_study(path: Path) -> InputError:
+    return InputError(f"{path} holds another study's runs. Choose a new folder.")
 
 
 def _update_fingerprints(head: Record, evaluators: Mapping[str, Evaluator]) -> None:
