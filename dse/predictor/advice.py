@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from dse.predictor.effort import FULL, Effort
 from dse.predictor.process.model import Source
 from dse.runs.observations import Observations
 
@@ -29,8 +30,7 @@ class Advice:
     #: The points whose runs timed out.
     timed_out: pd.DataFrame | None = None
     sources: Sequence[Source] = ()
-    #: Whether this is one of so many fits that each must be quick.
-    brief: bool = False
+    effort: Effort = FULL
 
     def typical_of(self, runs: Observations) -> pd.DataFrame:
         return runs.points.iloc[:: 1 + len(runs) // TYPICAL_POINTS] if self.typical is None else self.typical

@@ -18,8 +18,8 @@ PAIRS, _SMALL_SAMPLING = 512, 0.3
 _ERROR_PAIRS, _INNER_ERROR_PAIRS = 96, 32
 #: The levels between the ends, and interactions, are read off this many draws of a model.
 FEW_DRAWS = 6
-#: A number is profiled at this many levels at most.
-_LEVELS = 8
+#: A number is profiled at all its levels if it has no more than the first, and otherwise at as many as the second.
+_ALL_LEVELS, _STEPS = 16, 8
 #: Two factors are confounded if, with the others allowed for, they are correlated at least this strongly in the runs.
 _CONFOUNDED = 0.95
 
@@ -41,7 +41,7 @@ def profile(model: Model, region: Region, factor: Factor, levels: list[Value], p
         starts = _at_level(region, factor, first)
         for level in levels[start + 1 :]:
             last = level == levels[-1]
-            count = pairs if last else min(pairs, PAIRS // 4)
+            count = min(pairs, region.enough(PAIRS if last else PAIRS // 4))
             before, after = matched(region, starts, factor.name, level, count)
             if len(before):
                 reader, error_pairs = (model, _ERROR_PAIRS) if last else (quick, _INNER_ERROR_PAIRS)
@@ -54,13 +54,15 @@ def profile(model: Model, region: Region, factor: Factor, levels: list[Value], p
 
 def profiled_levels(factor: Factor, seen: tuple[Value, ...]) -> list[Value]:
     """Return the levels to compare: steps along a number's whole range, or the categories that were run."""
-    return steps(factor, _LEVELS).tolist() if factor.ordered else list(seen)
+    if not factor.ordered:
+        return list(seen)
+    return steps(factor, _ALL_LEVELS if factor.count <= _ALL_LEVELS else _STEPS).tolist()
 
 
 def effect_where(model: Model, region: Region, name: str, ends: tuple[Value, Value], other: str, level: Value) -> float:
     """Return a factor's mean change between two levels with another factor at one level; NaN if there is no pair."""
     starts = matched(region, _at_level(region, region.space.factors[name], ends[0]), other, level, PAIRS)[1]
-    before, after = matched(region, starts, name, ends[1], PAIRS // 8)
+    before, after = matched(region, starts, name, ends[1], region.enough(PAIRS // 8))
     return float(_changes(model, before, after).mean()) if len(before) else np.nan
 
 
@@ -70,7 +72,8 @@ def matched(
     """Return up to `count` of the starts that stay in the region when a factor moves to a level, and the moved ones."""
     if starts.empty:
         return starts, starts
-    starts = starts.head(count) if region.independent else starts
+    if region.independent:
+        return starts[:count], starts[:count].assign(**{name: level})
     moved, inside = region.moved(starts, name, level, np.random.default_rng(0))
     rows = np.flatnonzero(inside)[:count]
     return starts.iloc[rows], moved.iloc[rows]
@@ -79,9 +82,11 @@ def matched(
 def _at_level(region: Region, factor: Factor, level: Value) -> pd.DataFrame:
     """Return random points with a factor at one level, in which each setting of the other factors is as likely."""
     pool = region.pool
+    if region.independent:
+        return pool[:PAIRS].assign(**{factor.name: level})
     there = pool[pool[factor.name] == level]
-    if region.independent or (len(there) < PAIRS and len(pool) != region.space.size):
-        there = pool.head(PAIRS if region.independent else 4 * PAIRS)
+    if len(there) < PAIRS and len(pool) != region.space.size:
+        there = pool.head(4 * PAIRS)
     there = matched(region, there, factor.name, level, len(there))[1]
     # A switch that is off is one point, however many it enables. Each repeat is switched on at other levels.
     return repeated(there, PAIRS) if region.space.conditions else there

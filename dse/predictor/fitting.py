@@ -28,10 +28,6 @@ from dse.runs.observations import Observations
 ACTIVE, FACTORIAL = METHODS = ("active", "factorial")
 #: Steps of sampling for the final process, and for each fold's. Twice as many gain about 1% on the recorded spaces.
 _STEPS, _FOLD_STEPS = 600, 200
-#: A brief fit takes this share of the steps, and keeps this many draws.
-_BRIEF_SHARE, _BRIEF_DRAWS = 0.4, 5
-#: The process gets few folds because each is slow.
-_PROCESS_FOLDS = 5
 #: A geometric mean's learning curve rests on this many of its workloads.
 _LEARNING_MEMBERS = 3
 
@@ -39,7 +35,7 @@ _LEARNING_MEMBERS = 3
 def fit(runs: Observations, method: str, advice: Advice) -> Predictor:
     """Choose and fit a model, repeating the choice without each fold of the runs to see how well it does."""
     with threadpool_limits(1):  # small matrices gain nothing from threads, and sums then round alike
-        is_wild = wild_runs(runs)
+        is_wild = wild_runs(runs, advice.effort)
         wild = runs.points[is_wild].assign(**{runs.response: runs.values[is_wild]})
         runs = runs.take(~is_wild)
         model: Model
@@ -53,8 +49,9 @@ def fit(runs: Observations, method: str, advice: Advice) -> Predictor:
 def _validated_process(runs: Observations, advice: Advice) -> tuple[Process, np.ndarray]:
     # Of factors that move together, the fit would keep one by chance and credit it with what the others do.
     advice = replace(advice, keep={*advice.keep, *confounded(runs)})
-    if len(parts := folds(runs, _PROCESS_FOLDS)) > 1:
-        return _process(runs, advice, _STEPS), cross_validate(runs, partial(_process, advice=advice), _PROCESS_FOLDS)
+    count = advice.effort.folds
+    if len(parts := folds(runs, count)) > 1:
+        return _process(runs, advice, _STEPS), cross_validate(runs, partial(_process, advice=advice), count)
     # A large table can spare the held-out runs from learning the weights, so the very model is what gets tested.
     model = _process(runs.take(~parts[0]), replace(advice, timed_out=None), _STEPS)
     return extended(model, runs), cross_validate(runs, lambda _: model)
@@ -62,9 +59,7 @@ def _validated_process(runs: Observations, advice: Advice) -> tuple[Process, np.
 
 def _process(runs: Observations, advice: Advice, steps: int = _FOLD_STEPS) -> Process:
     usable = [factor.name for factor in runs.factors if factor.name not in advice.drop]
-    steps = int(steps * _BRIEF_SHARE) if advice.brief else steps
-    process = fit_kept(runs, usable, advice.keep, advice.typical_of(runs), steps, advice.sources)
-    process = process.thinned(_BRIEF_DRAWS) if advice.brief else process
+    process = fit_kept(runs, usable, advice.keep, advice.typical_of(runs), steps, advice.sources, advice.effort)
     return process if advice.timed_out is None or advice.timed_out.empty else censored(process, runs, advice.timed_out)
 
 

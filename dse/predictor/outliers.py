@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dse.predictor.effort import Effort
 from dse.predictor.process.fitting import fit_process
 from dse.runs.observations import Observations
 
@@ -19,19 +20,19 @@ _MAX_RUNS = 400
 _STEPS = 100
 
 
-def wild_runs(runs: Observations) -> np.ndarray:
+def wild_runs(runs: Observations, effort: Effort) -> np.ndarray:
     """Return which runs are wild."""
     wild = np.zeros(len(runs), dtype=bool)
     if not _ONE_IN <= len(runs) <= _MAX_RUNS:
         return wild
     names = [factor.name for factor in runs.factors]
-    misses = np.abs(fit_process(runs, names, runs.points[:0], _STEPS).leave_one_out())
+    misses = np.abs(fit_process(runs, names, runs.points[:0], _STEPS, effort=effort).leave_one_out())
     largest = np.argsort(-misses, kind="stable")[: min(_MOST, len(runs) // _ONE_IN)]
     wild[[i for i in largest if misses[i] > _SUSPICIOUS * np.median(misses) and _has_company(runs, i)]] = True
     if not wild.any() or not np.ptp(runs.y[~wild]):
         return np.zeros(len(runs), dtype=bool)
     # A wild run spoils the predictions of its neighbours, so the suspects are judged by a model that saw none of them.
-    rest = fit_process(runs.take(~wild), names, runs.points[:0], _STEPS)
+    rest = fit_process(runs.take(~wild), names, runs.points[:0], _STEPS, effort=effort)
     centre, spread = rest.distribution(runs.points[wild])
     bar = np.maximum(_TIMES_THE_REST * np.abs(rest.leave_one_out()).max(), _SUSPICIOUS * spread)
     wild[wild] = np.abs(runs.y[wild] - centre) > np.maximum(bar, max(rest.spread, _LEAST_MISS * runs.log))

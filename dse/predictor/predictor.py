@@ -138,7 +138,7 @@ class Predictor(Reported):
 
     @cached_property
     def region(self) -> Region:
-        return Region(self.runs.space, self.advice.hazards)
+        return Region(self.runs.space, self.advice.hazards, self.advice.effort.points)
 
     @cached_property
     def decomposition(self) -> tuple[pd.DataFrame, float]:

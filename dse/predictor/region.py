@@ -20,10 +20,10 @@ _MAX_REDRAWS = 12
 class Region:
     """Random points, and the same points with one factor moved. Every average over the space is made of these."""
 
-    def __init__(self, space: Space, hazards: Iterable[str] = ()) -> None:
+    def __init__(self, space: Space, hazards: Iterable[str] = (), density: float = 1.0) -> None:
         if space.rows is not None and len(space.rows) < _SPARSE * math.prod(each.count for each in space.varying):
             space = Space({name: factor.to_dict() for name, factor in space.factors.items()}, space.constraints)
-        self.space = space
+        self.space, self._density = space, density
         self._hazards = [space.expression(text) for text in hazards]
 
     @property
@@ -44,8 +44,13 @@ class Region:
         points = self.space.sample(_POOL, _POOL_SEED)
         return points[self.safe(points)] if self.safe(points).any() else points
 
-    def sample(self, count: int) -> pd.DataFrame:
-        """Return about `count` points. A smaller region is repeated whole, so that its points weigh alike."""
+    def enough(self, usual: int) -> int:
+        """Return how many points to average over, given the usual number."""
+        return math.ceil(usual * self._density)
+
+    def sample(self, usual: int) -> pd.DataFrame:
+        """Return about `enough` points. A smaller region is repeated whole, so that its points weigh alike."""
+        count = self.enough(usual)
         return repeated(self.pool.head(count), count)
 
     def moved(
@@ -56,6 +61,8 @@ class Region:
         A factor that the move switches on takes a random level, so a switch is averaged over what it enables.
         """
         moved = points.assign(**{name: values})
+        if self.independent:
+            return moved, np.ones(len(points), dtype=bool)
         if not self.space.conditions:
             columns = {each: column.to_numpy() for each, column in moved.items()}
             return moved, self.space.allows(columns, name, columns[name]) & self.safe(moved)

@@ -183,7 +183,7 @@ def _process(process: Process) -> dict[str, Any]:
         factor = draw.cholesky(process.encoded_basis)
         return {
             "weights": _rounded(draw.weights[used]),
-            "slopes": _rounded(draw.slopes[used]),
+            "slopes": _rounded(np.sqrt(draw.slope_variances[used])),
             "amplitude": draw.amplitude,
             "noise": draw.noise,
             "noises": _rounded(draw.noises, _NOISE_DIGITS),

@@ -239,13 +239,13 @@ class Measurements:
 
     @cached_property
     def _geometric_means(self) -> pd.DataFrame:
-        """A row for each point that every covered workload ran."""
+        """A row for each point that every covered workload ran, from the median of each one's replicates."""
         tables = [self.table(workload) for workload in self.covered]
         rows = pd.concat(tables).sort_index() if tables else self.runs.iloc[:0]
         rows = rows[rows.groupby(self.space.names, sort=False)["workload"].transform("nunique") == len(tables)]
         point = rows.groupby(self.space.names, sort=False).ngroup()
-        logs = np.log(rows[self.responses].where(rows[self.responses] > 0))
-        by_point = logs.groupby([point, rows["workload"]]).mean().groupby(level=0)
+        medians = rows[self.responses].groupby([point, rows["workload"]]).median()
+        by_point = np.log(medians.where(medians > 0)).groupby(level=0)
         means = np.exp(by_point.mean().where(by_point.count() == len(tables)))
         first = rows[~point.duplicated()].reset_index(drop=True)
         return pd.concat([first[self.space.names], means, first["stage"]], axis=1)

@@ -10,9 +10,11 @@ from threadpoolctl import threadpool_limits
 from dse.errors import InputError
 from dse.predictor import fitting, storing
 from dse.predictor.advice import Advice
+from dse.predictor.effort import BRIEF, FULL, Effort
 from dse.predictor.predictor import Predictor
 from dse.predictor.process.model import Source
 from dse.predictor.region import Region
+from dse.progress import showing
 from dse.runs.history import CHECK, PRIOR, SCREEN, TIMEOUT
 from dse.screening.screening import Screening, screen
 from dse.study.fits import Fits, FitStore, MemoryFits
@@ -32,6 +34,10 @@ class Models:
         self.measured, self.related = measured, related
         self.fits = Fits(measured, related, store or MemoryFits())
         self._screenings: dict[Subject, Screening] = {}
+
+    @property
+    def effort(self) -> Effort:
+        return BRIEF if len(self.measured.responses) * len(self.measured.workloads) > _MANY_FITS else FULL
 
     def screening(self, response: str, workload: str) -> Screening:
         """Return tier 1. If its own runs cannot be analysed, all the runs stand in for them."""
@@ -79,6 +85,7 @@ class Models:
         kinds = {PRIOR: "table of runs", SCREEN: self.measured.design}
         return screen(runs, " and ".join(kind for stage, kind in kinds.items() if (stages == stage).any()))
 
+    @showing("Analysing")
     def _fit(self, response: str, workload: str, without: str = "") -> Predictor:
         runs, advice = self.measured.observations(response, workload), self._advice(workload)
         if members := self._members(response, workload):
@@ -118,5 +125,5 @@ class Models:
             typical=typical,
             hazards=hazards,
             timed_out=attempts.loc[attempts["status"] == TIMEOUT, measured.space.names].drop_duplicates(),
-            brief=len(measured.responses) * len(measured.workloads) > _MANY_FITS,
+            effort=self.effort,
         )

@@ -65,7 +65,7 @@ class Related:
             runs = observe(shared, rows[shared.names], rows[column], response, log=None)
         except InputError:
             return []
-        return [fit_source(self.name, runs, exact=True)]
+        return [fit_source(self.name, runs)]
 
 
 def named_sources(given: Any) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import dse
 from dse.predictor.process import features, fitting
 from dse.predictor.process.prior import Prior
 from dse.predictor.process.sampler import gradient
+from dse.runs.observations import observe
 
 pytestmark = pytest.mark.filterwarnings("error::dse.DseWarning")
 SPACE = dse.Space({"x": range(8, 129, 8), "y": [1, 2, 3, 4, 5, 6], "mode": ["a", "b", "c"], "idle": [0, 1, 2, 4]})
@@ -29,11 +30,16 @@ def predictor():
 @pytest.mark.parametrize("with_source", [False, True])
 def test_the_gradient_is_that_of_the_density(with_source):
     rng, points = np.random.default_rng(0), SPACE.sample(25)
-    made = features.propose(SPACE.varying, points, SPACE.names)
+    made = features.propose(SPACE.varying, points, SPACE.names, 10)
     if with_source:
         made.append(features.Feature(features.SOURCE, ("other",), 1))
     columns = {name: column.to_numpy() for name, column in points.items()} | {"other": rng.normal(size=25)}
-    prior, x, y = Prior(made, 25), features.Encoder(made, columns)(columns, 25), rng.normal(size=25)
+    elsewhere = [rng.uniform(size=len(made))] * with_source
+    prior, x, y = (
+        Prior(made, 25, elsewhere=elsewhere),
+        features.Encoder(made, columns)(columns, 25),
+        rng.normal(size=25),
+    )
 
     def density(position):
         factor = prior.draw_at(position).cholesky(x)
@@ -53,6 +59,26 @@ def test_it_finds_partly_filled_warps_which_the_equation_cannot(predictor):
     assert predictor.equation_error > 3 * predictor.error
     assert predictor.factors == ["x", "y", "mode"]
     assert predictor.predict(points.assign(idle=0)).equals(predictor.predict(points))
+
+
+def test_curves_that_add_up_are_learnt_from_few_runs():
+    """Twenty-five numbers describe this response, and a kernel with no additive part errs by 1.5% on it."""
+    space, rng = dse.Space({name: [1, 2, 3, 4, 6] for name in "abcdef"}), np.random.default_rng(0)
+    points = space.sample(550)
+    y = sum(points[name].map(dict(zip([1, 2, 3, 4, 6], rng.normal(0, 0.15, 5), strict=True))) for name in "abcdef")
+    runs = observe(space, points.head(50), np.exp(y.head(50)), "time", log=True)
+    process = fitting.fit_process(runs, space.names, points, 400)
+    assert np.abs(process.predict(points) - y).mean() < 0.005
+
+
+def test_a_source_says_nothing_of_the_factors_that_it_never_varied():
+    points = SPACE.sample(40).assign(mode="a")
+    source = fitting.fit_source("old", observe(SPACE, points, 1 + 4 / points["y"], "time", log=True))
+    made = [each for each in features.own_features(SPACE.varying, SPACE.sample(99)) if each.shape != "bend"]
+    weights = dict(zip((each.factors[0] for each in made), source.process.weights_of(made), strict=True))
+    assert weights["y"] > 0
+    assert weights["idle"] == 0
+    assert np.isnan(weights["mode"])
 
 
 @pytest.mark.slow

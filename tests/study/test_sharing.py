@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import dse
+from dse.study.suite import peer_sources
 
 SPACE = dse.Space({name: [1, 2, 3, 4, 6, 8] for name in "abcd"})
 POINTS = SPACE.sample(1296)
@@ -108,6 +109,30 @@ def test_the_geometric_mean_never_disagrees_with_its_workloads(suite):
 def test_an_unlike_workload_keeps_its_own_factors(suite):
     assert suite.predictor_for(workload="unlike").factors == ["d"]
     assert suite.verdicts_for(workload="first").at["d", "total_share"] < 0.005
+
+
+def test_a_workload_borrows_only_from_a_peer_that_says_more_than_its_own_runs():
+    shared, others = POINTS.head(20), POINTS[20:80]
+
+    def borrows(own, peer):
+        mine = shared.assign(workload="own", time=own(shared))
+        theirs = pd.concat([shared, others]).assign(workload="peer", time=peer)
+        study = dse.Study(SPACE, 100, workloads=["own", "peer"], prior=pd.concat([mine, theirs]))
+        return bool(peer_sources(study.measured, "time", "own"))
+
+    assert borrows(rugged, lambda points: 3 * rugged(points))
+    assert not borrows(lambda points: 8 / points["a"], lambda points: 8 / points["a"] * points["b"] ** 0.3)
+
+
+def test_the_geometric_mean_takes_the_median_of_replicates():
+    points = POINTS.head(12)
+    runs = [
+        points.assign(workload=name, time=size * disturbed / points["a"])
+        for name, size in {"first": 1, "second": 4}.items()
+        for disturbed in (1, 1, 8)
+    ]
+    study = dse.Study(SPACE, 100, workloads=["first", "second"], prior=pd.concat(runs))
+    assert study.best["time"] == pytest.approx(2 / points["a"].max())
 
 
 def test_a_setting_shares_every_point():

@@ -13,8 +13,6 @@ import pandas as pd
 
 from dse.space.factor import Factor
 
-#: Pairs get features among this many factors at most.
-MAX_PAIRED = 10
 #: The threads in NVIDIA's warp and AMD's wavefront, and those that one multiprocessor holds.
 WARP, WAVEFRONT, RESIDENT = 32, 64, 2048
 #: A feature this like an earlier one of the same factors adds nothing.
@@ -69,6 +67,11 @@ class Feature:
     floors: tuple[float, ...] = ()
     centre: float = 0.0
     spread: float = 1.0
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        """What the feature measures, whatever points it was standardised over."""
+        return self.shape, self.factors, self.level if self.shape == "equals" else None
 
     def raw(self, columns: Columns) -> np.ndarray:
         values = columns[self.factors[0]]
@@ -129,12 +132,14 @@ class Encoder:
         return np.array([(each.raw(columns) - each.centre) / each.spread for each in features])
 
 
-def propose(factors: Sequence[Factor], points: pd.DataFrame, may_pair: Sequence[str]) -> list[Feature]:
-    """Return the features that vary over these points. `may_pair` lists the factors for pairs, likeliest first."""
+def propose(
+    factors: Sequence[Factor], points: pd.DataFrame, may_pair: Sequence[str] = (), most: int = 0
+) -> list[Feature]:
+    """Return the features that vary over these points. The first `most` sizes in `may_pair` get those of pairs."""
     columns = {factor.name: points[factor.name].to_numpy() for factor in factors}
     sized = {f.name: f for f in factors if f.ordered and f.count > 2 and f.ends[0] >= 0 and columns[f.name].max() > 0}
     candidates = [feature for factor in factors for feature in _alone(factor, columns[factor.name])]
-    paired = sorted([name for name in may_pair if name in sized][:MAX_PAIRED])
+    paired = sorted([name for name in may_pair if name in sized][:most])
     for pair in itertools.combinations(paired, 2):
         candidates += _together([sized[name] for name in pair], columns, 1 / (len(paired) - 1))
 
@@ -155,7 +160,7 @@ def propose(factors: Sequence[Factor], points: pd.DataFrame, may_pair: Sequence[
 
 def own_features(factors: Sequence[Factor], points: pd.DataFrame) -> list[Feature]:
     """Return the few features that give each factor a straight line and a bend, or a mean for each category."""
-    features = propose(factors, points, ())
+    features = propose(factors, points)
     categories = {factor.name for factor in factors if not factor.ordered}
     return [each for each in features if each.shape in ("log", "value", "bend") or each.factors[0] in categories]
 

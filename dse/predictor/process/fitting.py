@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
+from dse.predictor.effort import BRIEF, FULL, Effort
 from dse.predictor.process.covariance import Draw
 from dse.predictor.process.features import SOURCE, Feature, propose
 from dse.predictor.process.model import VALUE, Process, Source
@@ -19,7 +20,7 @@ _MAX_SAMPLED = 400
 #: Beyond this many runs, the process is spanned by this many of them and fitted to all (subset of regressors).
 _MAX_BASIS = 1000
 #: Prediction costs runs times draws, so a large table gets fewer draws; it also leaves them less to disagree on.
-_MIN_DRAWS, _MAX_DRAWS, _MAX_WORK = 3, 28, 1700
+_MIN_DRAWS, _MAX_WORK = 3, 1700
 #: Draws that are fewer steps apart than this say much the same.
 _APART = 20
 #: Pairs get features from the start in a space with no more factors than this, and otherwise among the kept ones.
@@ -39,6 +40,7 @@ def fit_process(
     steps: int,
     sources: Sequence[Source] = (),
     sparsity: Sparsity = SPARSE,
+    effort: Effort = FULL,
 ) -> Process:
     """Fit a process on some factors, the most important first. Features are standardised over `typical` points."""
     rng = np.random.default_rng(0)
@@ -47,7 +49,7 @@ def fit_process(
     reference = pd.concat([basis, typical])
     factors = [runs.space.factors[name] for name in sorted(names)]
     pairable = names if len(factors) < len(runs.factors) or len(names) <= _FEW_FACTORS else ()
-    features, useful = propose(factors, reference, pairable), []
+    features, useful = propose(factors, reference, pairable, effort.paired), []
     for source in sources:
         values = source.predict(reference)
         if values.std() > 1e-9 * abs(values.mean()):
@@ -59,9 +61,10 @@ def fit_process(
     y = (runs.y[order] - centre) / spread
     unfitted = Process(features, basis, [], np.empty(0), centre, spread, useful)
     x = unfitted.encode(runs.points.iloc[order])
-    sampled = min(len(runs), _MAX_SAMPLED)
-    count = max(min(_MAX_DRAWS, _MAX_WORK // len(basis), steps // _APART), _MIN_DRAWS)
-    draws = sample(Prior(features, sampled, sparsity), x[:sampled], y[:sampled], steps, count, rng)
+    sampled, steps = min(len(runs), _MAX_SAMPLED), int(steps * effort.steps)
+    count = max(min(effort.draws, _MAX_WORK // len(basis), steps // _APART), _MIN_DRAWS)
+    prior = Prior(features, sampled, sparsity, [source.process.weights_of(features) for source in useful])
+    draws = sample(prior, x[:sampled], y[:sampled], steps, count, rng)
     draws = [replace(each, noises=np.append(each.noises, np.full(len(basis) - sampled, each.noise))) for each in draws]
     coefficients = np.array([_solve(draw, x[:_MAX_BASIS], x, y) for draw in draws])
     return replace(unfitted, draws=draws, coefficients=coefficients)
@@ -74,13 +77,15 @@ def fit_kept(
     typical: pd.DataFrame,
     steps: int,
     sources: Sequence[Source] = (),
+    effort: Effort = FULL,
 ) -> Process:
     """Fit on all the usable factors and sources, see which of them move the predictions, and fit on those alone."""
-    first = fit_process(runs, usable, typical, steps // 2, [source.restricted(usable) for source in sources])
+    offered = [source.restricted(usable) for source in sources]
+    first = fit_process(runs, usable, typical, steps // 2, offered, effort=effort)
     influence = _influence(first)
     kept = sorted((name for name in usable if influence.get(name, 0) >= 1 or name in keep), key=lambda n: -influence[n])
     trusted = [source.restricted(kept) for source in first.sources if influence[source.column] >= 1]
-    return fit_process(runs, kept, typical, steps, trusted)
+    return fit_process(runs, kept, typical, steps, trusted, effort=effort)
 
 
 def _influence(process: Process) -> dict[str, float]:
@@ -102,11 +107,14 @@ def _influence(process: Process) -> dict[str, float]:
     return dict.fromkeys(model.basis, 0.0) | dict(zip(names, (moves / least).tolist(), strict=True))
 
 
-def fit_source(name: str, runs: Observations, exact: bool) -> Source:
-    """Return other results as a source. An `exact` one repeats its own rows, and models only the points between."""
+def sketch(runs: Observations) -> Process:
+    """Return a quick model on every factor, for when about right will do."""
+    return fit_process(runs, [factor.name for factor in runs.factors], runs.points[:0], _SOURCE_STEPS, effort=BRIEF)
+
+
+def fit_source(name: str, runs: Observations) -> Source:
+    """Return other results as a source, which repeats its own rows and models only the points between."""
     runs, names = runs.means(), [factor.name for factor in runs.factors]
-    if not exact:
-        return Source(name, fit_process(runs, names, runs.points[:0], _SOURCE_STEPS // 2).thinned(_MIN_DRAWS))
     process = fit_kept(runs, names, (), runs.points[:0], _SOURCE_STEPS)
     table = runs.points.assign(**{VALUE: runs.y})
     return Source(name, process, table).restricted(sorted(process.factors))

@@ -33,7 +33,7 @@ class Process:
     spread: float
     sources: Sequence["Source"] = ()
 
-    @property
+    @cached_property
     def factors(self) -> set[str]:
         own = {name for feature in self.features if feature.shape != SOURCE for name in feature.factors}
         return own.union(*(source.factors for source in self.sources))
@@ -43,9 +43,16 @@ class Process:
         """The standard deviation of a run about the model's true value."""
         return self.spread * float(np.sqrt(np.mean([draw.noise**2 for draw in self.draws])))
 
+    def weights_of(self, features: Sequence[Feature]) -> np.ndarray:
+        """Return the typical weight of another model's features in this one; NaN where its runs cannot say."""
+        typical = np.sqrt(np.mean([draw.weights**2 for draw in self.draws], axis=0))
+        known = dict(zip((feature.key for feature in self.features), typical, strict=True))
+        varied = set(self.basis.columns[self.basis.nunique() > 1])
+        return np.array([known.get(each.key, 0.0) if varied.issuperset(each.factors) else np.nan for each in features])
+
     def encode(self, points: pd.DataFrame) -> np.ndarray:
         """Return (m, p) features."""
-        return self.encode_columns(as_columns(points), len(points))
+        return self.encode_columns({name: points[name].to_numpy() for name in self.factors}, len(points))
 
     def encode_columns(self, columns: Columns, count: int) -> np.ndarray:
         return self._encoder({**columns, **{each.column: each.values(columns, count) for each in self.sources}}, count)
@@ -111,8 +118,17 @@ class Process:
         return self.spread * np.mean([alpha / (whitener**2).sum(axis=0) for alpha, whitener in pairs], axis=0)
 
     def thinned(self, count: int) -> "Process":
-        stride = max(len(self.draws) // count, 1)
-        return replace(self, draws=self.draws[::stride], coefficients=self.coefficients[::stride])
+        stride = len(self.draws) // count
+        if stride <= 1:
+            return self
+        if stride not in self._thinned:
+            self._thinned[stride] = replace(self, draws=self.draws[::stride], coefficients=self.coefficients[::stride])
+        return self._thinned[stride]
+
+    @cached_property
+    def _thinned(self) -> dict[int, "Process"]:
+        """The thinner models are kept, so that they need not encode and factorise their runs again."""
+        return {}
 
     def widened(self, idle: Sequence[Factor], confounded: Sequence[Factor]) -> "Process":
         added = own_features([*idle, *confounded], self.basis)

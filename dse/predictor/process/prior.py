@@ -24,16 +24,21 @@ class LogNormal(NamedTuple):
 
 
 #: For a response with variance 1: all the slopes together, the amplitude, and the noise, whose median is 1.5%.
-SLOPE, AMPLITUDE, NOISE = LogNormal(-1.2, 1.2), LogNormal(0.0, 1.0), LogNormal(-4.2, 1.6)
+SLOPE, AMPLITUDE, NOISE = LogNormal(-2.0, 1.2), LogNormal(0.0, 1.0), LogNormal(-4.2, 1.6)
+#: The slope that a feature has for each unit of its weight.
+ADDITIVE = LogNormal(0.0, 1.0)
 #: The log noise of each run varies by this much, so that one outlier does not bend the rest.
 RUN_NOISE_SD = 0.8
 #: The log weights of one shape of feature move together by this much, so the runs can switch off alignment as a whole.
 _SHAPE_SD = 0.7
 #: A source's slope has this log spread. With the wide spread of every slope, it can be near 1 or near 0.
 _SOURCE_SLOPE = -0.7
-#: With a source, the factors' slopes and the amplitude shrink together by this factor. It lets a near-perfect source
-#: explain everything, which would otherwise take a coincidence among many hyperparameters.
-REMAINDER = LogNormal(-0.4, 0.8)
+#: With a source, all else shrinks together by this factor. It lets a near-perfect source explain everything, which
+#: would otherwise take a coincidence among many hyperparameters.
+REMAINDER = LogNormal(-1.0, 1.0)
+#: What mattered in a source probably matters here, even where the values differ. This share of the source's evidence on
+#: each log weight carries over, give or take the second number. No weight counts as less than the third.
+_HINT_MEAN, _HINT_SD, _LEAST_WEIGHT = 0.5, 0.3, 0.01
 #: Only features this plausible, which are the factors themselves and the sources, get a slope.
 _SLOPED = 0.45
 
@@ -48,7 +53,7 @@ class Sparsity:
 
 
 #: Few features matter, and the response is smooth in them. This predicts best on average.
-SPARSE = Sparsity(-2.0, 1.2, 1.2)
+SPARSE = Sparsity(-2.0, 1.5, 1.2)
 #: Any factor may matter somewhere, and nearby points may differ. A search with this stops less often at a local best.
 ROUGH = Sparsity(-0.6, 1.0, 0.6)
 
@@ -59,27 +64,37 @@ class Coordinates(NamedTuple):
     weights: np.ndarray  # (p,)
     slopes: np.ndarray  # one for each feature that has a slope
     noises: np.ndarray  # (n,)
-    groups: np.ndarray  # one for each factor, then one for each shape of feature
+    groups: np.ndarray  # one for each factor, one for each shape of feature, and one for the sources' hints
     remainder: np.ndarray  # (1,) with a source, and otherwise (0,)
     amplitude: np.ndarray  # (1,)
+    additive: np.ndarray  # (1,)
     noise: np.ndarray  # (1,)
 
 
 class Prior:
-    """The map from standard normal coordinates to hyperparameters, for some features and a number of runs."""
+    """The map from standard normal coordinates to hyperparameters, for some features and a number of runs.
 
-    def __init__(self, features: Sequence[Feature], runs: int, sparsity: Sparsity = SPARSE) -> None:
+    `elsewhere` has, for each source, the features' weights in the source's own model.
+    """
+
+    def __init__(
+        self, features: Sequence[Feature], runs: int, sparsity: Sparsity = SPARSE, elsewhere: Sequence[np.ndarray] = ()
+    ) -> None:
         self.sparsity = sparsity
         #: (p, groups) How far each feature's log weight and log slope move with each group's coordinate.
         self.membership = _membership(features, sparsity.factor_sd)
         plausibility = np.array([feature.plausibility for feature in features])
         # More features each get less, so that the expected distance between two points stays the same.
         self._log_weights = sparsity.mean + 0.9 * np.log(plausibility) - np.log(plausibility.sum() or 1) / 2
+        if elsewhere:
+            hints = np.mean([_hint(found, self._log_weights) for found in elsewhere], axis=0)
+            self._log_weights += _HINT_MEAN * hints
+            self.membership = np.column_stack([self.membership, _HINT_SD * hints])
         #: The positions of the features that have a slope, and which of those are not sources.
         self.sloped = np.flatnonzero([len(each.factors) == 1 and each.plausibility > _SLOPED for each in features])
         self.own = np.array([each.shape != SOURCE for each in features], dtype=np.bool_)[self.sloped]
         self._log_slopes = np.where(self.own, SLOPE.mean - np.log(self.own.sum() or 1) / 2, _SOURCE_SLOPE)
-        sizes = [len(features), len(self.sloped), runs, self.membership.shape[1], int(not self.own.all()), 1, 1]
+        sizes = [len(features), len(self.sloped), runs, self.membership.shape[1], int(not self.own.all()), 1, 1, 1]
         stops = np.cumsum([0, *sizes])
         self._parts = [slice(start, stop) for start, stop in itertools.pairwise(stops)]
         self.size = int(stops[-1])
@@ -102,6 +117,7 @@ class Prior:
             weights=np.exp(self._log_weights + self.sparsity.sd * z.weights + grouped),
             slopes=slopes,
             amplitude=float(np.exp(AMPLITUDE.mean + AMPLITUDE.sd * z.amplitude[0] + shrinkage)),
+            additive=float(np.exp(ADDITIVE.mean + ADDITIVE.sd * z.additive[0] + shrinkage)),
             noise=float(median_noise * np.exp(RUN_NOISE_SD**2 / 2)),
             noises=median_noise * np.exp(RUN_NOISE_SD * z.noises),
         )
@@ -118,3 +134,10 @@ def _membership(features: Sequence[Feature], factor_sd: float) -> np.ndarray:
         if kind in shapes:
             matrix[row, len(factors) + shapes.index(kind)] = _SHAPE_SD
     return matrix
+
+
+def _hint(found: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+    """Return how much more each feature mattered in a source than the prior expects, beside the other features."""
+    surplus = np.log(np.maximum(found, _LEAST_WEIGHT)) - log_weights
+    known = np.isfinite(surplus)
+    return np.where(known, surplus - surplus[known].sum() / max(known.sum(), 1), 0.0)

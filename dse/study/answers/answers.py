@@ -3,6 +3,7 @@
 import pandas as pd
 
 from dse.predictor.predictor import Predictor
+from dse.progress import showing
 from dse.study.answers.estimates import Estimates, estimate
 from dse.study.answers.ranking import rank_suite
 from dse.study.answers.table import Table
@@ -30,6 +31,7 @@ class Answers:
         usable = [name for each, name in self.measured.subjects if each == response and name != GEOMEAN]
         return rank_suite({name: self.table(response, name) for name in usable or self.measured.workloads[:1]})
 
+    @showing("Analysing")
     def _judge(self, response: str, workload: str) -> Table:
         settings, models = self.measured.settings, self.models
         name = "tier one", response, workload

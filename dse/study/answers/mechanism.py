@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 from threadpoolctl import threadpool_limits
 
 from dse.errors import InputError
@@ -19,6 +18,7 @@ from dse.predictor.predictor import Predictor
 from dse.space.factor import Value, plain, show
 from dse.study.answers.comparisons import more_is_better
 from dse.study.answers.labels import Labels
+from dse.study.answers.reliability import Reliability
 from dse.study.answers.work import unequal_work
 from dse.study.models import Models
 
@@ -111,12 +111,10 @@ class Gains:
         self._below, self._above = (before, after) if higher else (after, before)
         self._denominators = self._model.predict(self._below)
         self.changes = self._model.predict(self._above) - self._denominators
-        points = max(each.runs.firsts.sum() for each in predictor.members or [predictor])
-        degrees = max(int(points) - 1 - len(predictor.factors) // 2, 2)
-        surprise = max(predictor.accuracy.multiplier(0.9) / special.ndtri(0.95), 1)
-        held_out_error = np.sqrt(np.nanmean((predictor.runs.y - predictor.trials[0]) ** 2))
-        self._lasting_error = _LASTING_ERROR * float(held_out_error)
-        self._margin = surprise * float(special.stdtrit(degrees, 0.975))
+        reliability = Reliability.of(predictor)
+        self._lasting_error = _LASTING_ERROR * reliability.miss
+        # A part of the space may be small, so its mean does not even out surprises as a factor's effect does.
+        self._margin = reliability.surprise * reliability.t_95
 
     def within(self, holds: np.ndarray) -> dict[str, Any]:
         """Return the mean speed-up over some of the pairs, its 95% interval, and the verdict."""

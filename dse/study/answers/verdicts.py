@@ -13,6 +13,7 @@ from dse.predictor.predictor import Predictor
 from dse.screening.screening import Screening
 from dse.screening.verdicts import DROPPED, MINOR, SIGNIFICANT, VERDICTS
 from dse.study.answers.estimates import Estimates, Pair
+from dse.study.answers.reliability import Reliability
 from dse.study.answers.table import Answer, Ground, Table
 
 #: How often pure noise may make any factor of any workload significant.
@@ -42,12 +43,10 @@ class Context:
 
 def judge(predictor: Predictor, estimates: Estimates, context: Context) -> Table:
     """Return the table of answers from a model of all the runs."""
-    space, points = predictor.runs.space, max(each.runs.firsts.sum() for each in predictor.members or [predictor])
-    df = max(int(points) - 1 - len(predictor.factors) // 2, 2)
-    # Held-out runs may surprise the model, which a normal's 90% point of 1.645 measures. Part of that is rare cliffs,
-    # which a mean over many points evens out, so standard errors are widened by only the root of it.
-    widening = math.sqrt(max(predictor.accuracy.multiplier(0.9) / 1.645, 1))
-    miss = float(np.sqrt(np.nanmean((predictor.runs.y - predictor.trials[0]) ** 2)))
+    space, reliability = predictor.runs.space, Reliability.of(predictor)
+    points, df, miss = reliability.points, reliability.df, reliability.miss
+    # Part of the surprise is rare cliffs, which a mean over many points evens out, so only its root counts.
+    widening = math.sqrt(reliability.surprise)
     # One run's error over the root of their number is how far chance moves a prediction through an idle factor.
     by_chance = widening * miss / math.sqrt(points)
     profiles = estimates.profiles
@@ -61,7 +60,7 @@ def judge(predictor: Predictor, estimates: Estimates, context: Context) -> Table
     something = sure and min(chances.values(), default=1) < _FALSE_ALARMS / context.workloads / max(len(chances), 1)
     clear = {name for name, chance in chances.items() if something and chance < _FALSE_FINDINGS / context.workloads}
 
-    answers, margin = {}, widening * float(special.stdtrit(df, 0.975))
+    answers, margin = {}, widening * reliability.t_95
     for name in (factor.name for factor in space.varying):
         profile, share = profiles.get(name), estimates.shares.get(name, 0.0)
         if profile:

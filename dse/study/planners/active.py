@@ -86,7 +86,7 @@ def _choose(
     size = min(max(_CANDIDATES, 3 * count), _MAX_CANDIDATES, len(fresh))
     points = pd.concat([each for each in (fresh.head(size), busy, peers, space.sample(_REFERENCE, rng)) if len(each)])
     models = [
-        guide(measured, measured.observations(*subject), _STEPS, situation.models.related_sources(*subject))
+        guide(situation.models, measured.observations(*subject), _STEPS, situation.models.related_sources(*subject))
         for subject in subjects
     ]
     covariances = [_given(model, points, size, len(busy), len(peers)) for model in models]

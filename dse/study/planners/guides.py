@@ -11,6 +11,7 @@ from dse.predictor.process.prior import SPARSE, Sparsity
 from dse.runs.history import OK
 from dse.runs.observations import Observations, observe
 from dse.study.measurements import Measurements
+from dse.study.models import Models
 
 #: A model is least sure exactly where runs fail, so a point's chance of success counts to this power.
 CAUTION = 4
@@ -21,11 +22,12 @@ _FAILURE_STEPS, _FEW_LEVELS = 100, 6
 
 
 def guide(
-    measured: Measurements, runs: Observations, steps: int, sources: Sequence[Source], sparsity: Sparsity = SPARSE
+    models: Models, runs: Observations, steps: int, sources: Sequence[Source], sparsity: Sparsity = SPARSE
 ) -> Process:
     """Return a model on every factor, even one that looks idle or has had one level only, so that runs test them."""
+    measured = models.measured
     names = [factor.name for factor in measured.space.varying if factor.name not in measured.settings.drop]
-    return fit_process(runs, names, measured.typical, steps, sources, sparsity)
+    return fit_process(runs, names, measured.typical, steps, sources, sparsity, models.effort)
 
 
 def chance_of_success(measured: Measurements, workload: str, points: pd.DataFrame) -> np.ndarray:

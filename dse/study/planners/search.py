@@ -127,7 +127,7 @@ def _model(situation: Situation, response: str, workload: str) -> Process:
     names = measured.covered[:_MAX_SOURCES] if workload == GEOMEAN else [workload]
     found = dict.fromkeys(source for name in names for source in situation.models.related_sources(response, name))
     sources = [replace(source, name=str(number)) for number, source in enumerate(found)]
-    return guide(measured, runs, _STEPS, sources, ROUGH)
+    return guide(situation.models, runs, _STEPS, sources, ROUGH)
 
 
 def _common_scale(seen: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
