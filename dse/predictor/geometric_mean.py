@@ -36,9 +36,12 @@ class GeometricMean:
         """Return the mean's centres and spreads from the members', which are (members, points)."""
         return self._mean(centres), np.linalg.norm(self._derivatives(centres) * spreads, axis=0)
 
+    def covariance(self, points: pd.DataFrame) -> np.ndarray:
+        pairs = zip(self.members, self._derivatives_at(points), strict=True)
+        return np.sum([np.outer(slope, slope) * member.covariance(points) for member, slope in pairs], axis=0)
+
     def standard_error(self, points: pd.DataFrame, weights: np.ndarray) -> float:
-        centres = np.array([weights if self.log else member.predict(points) for member in self.members])
-        pairs = zip(self.members, self._derivatives(centres), strict=True)
+        pairs = zip(self.members, self._derivatives_at(points), strict=True)
         return float(np.linalg.norm([member.standard_error(points, weights * slope) for member, slope in pairs]))
 
     def thinned(self, count: int) -> "GeometricMean":
@@ -51,6 +54,11 @@ class GeometricMean:
 
     def _mean(self, centres: np.ndarray) -> np.ndarray:
         return centres.mean(axis=0) if self.log else np.exp(np.log(np.maximum(centres, _TINY)).mean(axis=0))
+
+    def _derivatives_at(self, points: pd.DataFrame) -> np.ndarray:
+        """On the log scale they are the same everywhere, so nothing need be predicted."""
+        centres = [np.zeros(len(points)) if self.log else member.predict(points) for member in self.members]
+        return self._derivatives(np.array(centres))
 
     def _derivatives(self, centres: np.ndarray) -> np.ndarray:
         """Return how far the mean moves with each member."""

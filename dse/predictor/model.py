@@ -22,6 +22,9 @@ class Model(Protocol):
     def distribution(self, points: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Return the medians, and the model's own idea of a new run's spread about each."""
 
+    def covariance(self, points: pd.DataFrame) -> np.ndarray:
+        """Return the covariance of the true values at the points."""
+
     def standard_error(self, points: pd.DataFrame, weights: np.ndarray) -> float:
         """Return the standard error of a weighted sum of the predictions."""
 

@@ -19,7 +19,7 @@ from dse.predictor.advice import Advice
 from dse.predictor.model import Model
 from dse.predictor.region import Region
 from dse.predictor.regression.model import Regression, regress
-from dse.predictor.shares import variance_shares
+from dse.predictor.shares import expected_shares, variance_shares
 from dse.runs.amounts import number
 from dse.runs.observations import Observations
 from dse.space.expression import Expression
@@ -142,17 +142,18 @@ class Predictor(Reported):
 
     @cached_property
     def decomposition(self) -> tuple[pd.DataFrame, float]:
-        """`shares`, and the variance that they are shares of."""
+        """The shares of the predictions alone, and their variance."""
         with threadpool_limits(1):
             return variance_shares(self.model, self.region)
 
-    @property
+    @cached_property
     def shares(self) -> pd.DataFrame:
-        """Each factor's share of the predictions' variance over the feasible space, on the analysed scale.
+        """Each factor's expected share of the response's variance over the feasible space, on the analysed scale.
 
         `first_order` is what it explains alone, and `total` includes its interactions.
         """
-        return self.decomposition[0]
+        with threadpool_limits(1):
+            return expected_shares(self.model, self.region, *self.decomposition)
 
     def curve(self, factor: str, level: float = 0.9) -> pd.DataFrame:
         """Return a factor's effect curve: at each of its values, the prediction averaged over the other factors.

@@ -1,4 +1,4 @@
-"""Shares of the predictions' variance. Without constraints they are Sobol's indices."""
+"""Shares of the response's variance. Without constraints they are Sobol's indices."""
 
 import itertools
 
@@ -8,9 +8,12 @@ import pandas as pd
 from dse.predictor.curves import MAX_STEPS
 from dse.predictor.model import Model
 from dse.predictor.region import Region
+from dse.space.factor import Factor
 
-#: This many points give a factor's share to about a twentieth of its size, and a pair's to about an eighth.
-_SAMPLE, _PAIR_SAMPLE = 1000, 300
+#: This many points give a factor's share to about a thirtieth of its size, and a pair's to about an eighth.
+_SAMPLE, _PAIR_SAMPLE = 2000, 300
+#: The model's uncertainty varies far less from point to point, and costs the square of their number.
+_DOUBT_SAMPLE = 64
 #: Beside that sampling error, more draws of the model than this add nothing.
 _DRAWS = 7
 #: What a number with many levels explains alone is a polynomial of this degree.
@@ -18,7 +21,7 @@ _DEGREE = 6
 
 
 def variance_shares(model: Model, region: Region) -> tuple[pd.DataFrame, float]:
-    """Return each factor's `first_order` and `total` share, and the variance that they are shares of.
+    """Return each factor's `first_order` and `total` share of the predictions' variance, and that variance.
 
     Each sampled point has one factor redrawn among its feasible values. Half the mean square of the change is the
     total (Jansen, 1999), and the part of it that the two levels alone explain is the first order.
@@ -28,21 +31,47 @@ def variance_shares(model: Model, region: Region) -> tuple[pd.DataFrame, float]:
     values, rows = model.predict(points), {factor.name: (0.0, 0.0) for factor in space.varying}
     for name in space.with_parents(model.factors) if np.ptp(values) else ():
         moved = region.redrawn(points, space.factors[name], rng)
-        change, levels = np.zeros(len(points)), pd.concat([points[name], moved[name]])
+        change = np.zeros(len(points))
         if (differs := (moved[name] != points[name]).to_numpy()).any():
             change[differs] = values[differs] - model.predict(moved[differs])
-        if space.factors[name].ordered and levels.nunique() > MAX_STEPS:
-            basis = np.polynomial.legendre.legvander(2 * levels.rank(pct=True).to_numpy() - 1, _DEGREE)
-        else:
-            basis = pd.get_dummies(levels, dtype=float).to_numpy()
-        contrast = basis[: len(points)] - basis[len(points) :]
-        own = contrast @ np.linalg.lstsq(contrast, change, rcond=1e-9)[0]
+        own = _by_levels(space.factors[name], points, moved, change)
         rows[name] = np.mean(own**2) / 2 / values.var(), np.mean(change**2) / 2 / values.var()
     table = pd.DataFrame.from_dict(rows, "index", columns=["first_order", "total"])
     # Sampling error alone can take the first orders' sum above 1, or that of independent factors' totals below it.
     scale = max(table["first_order"].sum(), min(table["total"].sum() or 1, 1) if region.independent else 1)
     table = (table / scale).clip(upper=1)
     return table.sort_values("total", ascending=False, kind="stable").rename_axis("factor"), float(values.var())
+
+
+def expected_shares(model: Model, region: Region, predicted: pd.DataFrame, variance: float) -> pd.DataFrame:
+    """Return the shares that the response itself is expected to have, from those of `variance_shares`.
+
+    Predictions are smoother than the response, most of all in the interactions that the runs did not map. The expected
+    square of a change is its predicted square plus its variance under the model (Oakley and O'Hagan, 2004).
+    """
+    space, rng, points = region.space, np.random.default_rng(0), region.sample(_DOUBT_SAMPLE)
+    model, parts = model.thinned(_DRAWS), predicted * variance
+    for name in space.with_parents(model.factors):
+        moved = region.redrawn(points, space.factors[name], rng)
+        start, end = np.split(model.covariance(pd.concat([points, moved])), 2)
+        from_start, from_end = np.split(end - start, 2, axis=1)
+        changes = from_end - from_start  # their covariance
+        own = _by_levels(space.factors[name], points, moved, changes)
+        parts.loc[name] += np.maximum([np.trace(own), np.trace(changes)], 0) / len(points) / 2
+    values = model.covariance(points)
+    whole = variance + max(values.diagonal().mean() - values.mean(), 0)
+    return (parts / (whole or 1)).clip(upper=1).sort_values("total", ascending=False, kind="stable")
+
+
+def _by_levels(factor: Factor, points: pd.DataFrame, moved: pd.DataFrame, changes: np.ndarray) -> np.ndarray:
+    """Return the part of the changes that a factor's old and new levels explain alone."""
+    levels = pd.concat([points[factor.name], moved[factor.name]])
+    if factor.ordered and levels.nunique() > MAX_STEPS:
+        basis = np.polynomial.legendre.legvander(2 * levels.rank(pct=True).to_numpy() - 1, _DEGREE)
+    else:
+        basis = pd.get_dummies(levels, dtype=float).to_numpy()
+    contrast = basis[: len(points)] - basis[len(points) :]
+    return contrast @ np.linalg.lstsq(contrast, changes, rcond=1e-9)[0]
 
 
 def pair_shares(model: Model, region: Region, names: list[str], variance: float) -> dict[tuple[str, str], float]:

@@ -59,6 +59,10 @@ class Regression:
         columns, (beta, covariance, sd) = matrix(self.codes, self.terms, points), self.solution
         return columns @ beta, sd * np.sqrt(1 + np.einsum("ij,ij->i", columns @ covariance, columns))
 
+    def covariance(self, points: pd.DataFrame) -> np.ndarray:
+        columns, (_, covariance, sd) = matrix(self.codes, self.terms, points), self.solution
+        return sd**2 * columns @ covariance @ columns.T
+
     def standard_error(self, points: pd.DataFrame, weights: np.ndarray) -> float:
         contrast, (_, covariance, sd) = weights @ matrix(self.codes, self.terms, points), self.solution
         return sd * float(np.sqrt(max(contrast @ covariance @ contrast, 0)))

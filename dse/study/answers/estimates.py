@@ -40,8 +40,10 @@ class Estimates:
 
     #: A factor that has fewer than two comparable levels has no profile.
     profiles: Mapping[str, Profile]
-    #: Each factor's total share, and the variance of the predictions that it is a share of.
+    #: Each factor's total share, as it is reported.
     shares: Mapping[str, float]
+    #: Its total share of the predictions' variance alone, and that variance. Only these are evidence for a verdict.
+    predicted_shares: Mapping[str, float]
     variance: float
     #: The strongest first, each seen from both of its factors.
     pairs: tuple[Pair, ...]
@@ -57,7 +59,9 @@ class Estimates:
 
         profiles = {name: Profile(**with_tuples(each)) for name, each in data["profiles"].items()}
         pairs = tuple(Pair(**with_tuples(each)) for each in data["pairs"])
-        return cls(profiles, data["shares"], data["variance"], pairs, with_tuples(data["confounded"]))
+        return cls(
+            profiles, data["shares"], data["predicted_shares"], data["variance"], pairs, with_tuples(data["confounded"])
+        )
 
 
 def estimate(predictor: Predictor, members: Sequence[Estimates] = ()) -> Estimates:
@@ -80,7 +84,8 @@ def estimate(predictor: Predictor, members: Sequence[Estimates] = ()) -> Estimat
                 side for side in sides if side and np.ptp(side.effects) > np.sqrt(_LEAST_PAIR_SHARE * variance) / 2
             ]
     pairs.sort(key=lambda pair: -pair.share)
-    return Estimates(profiles, shares["total"].to_dict(), variance, tuple(pairs), confounded)
+    reported = predictor.shares["total"].to_dict()
+    return Estimates(profiles, reported, shares["total"].to_dict(), variance, tuple(pairs), confounded)
 
 
 def _profiles(predictor: Predictor, factors: list[Factor], confounded: Collection[str]) -> dict[str, Profile]:

@@ -54,8 +54,9 @@ def judge(predictor: Predictor, estimates: Estimates, context: Context) -> Table
         profiles = {name: _as_if_noise(each, miss, points) for name, each in profiles.items()}
     chances = {}
     for name, each in profiles.items():
-        moves = math.sqrt(estimates.shares[name] * estimates.variance)
-        joint = _tail(moves / (by_chance or math.inf), df) if estimates.shares[name] >= _LARGE_SHARE else 1.0
+        share = estimates.predicted_shares[name]
+        moves = math.sqrt(share * estimates.variance)
+        joint = _tail(moves / (by_chance or math.inf), df) if share >= _LARGE_SHARE else 1.0
         chances[name] = min(_chance(each, widening, df), joint)
     something = sure and min(chances.values(), default=1) < _FALSE_ALARMS / context.workloads / max(len(chances), 1)
     clear = {name for name, chance in chances.items() if something and chance < _FALSE_FINDINGS / context.workloads}
@@ -66,7 +67,8 @@ def judge(predictor: Predictor, estimates: Estimates, context: Context) -> Table
         if profile:
             profile = replace(profile, errors=tuple(margin * error for error in profile.errors))
         # For a factor with two levels and no interactions, these two are equal.
-        size = max(float(np.ptp(profile.effects)) if profile else 0.0, 2 * math.sqrt(share * estimates.variance))
+        moves = math.sqrt(estimates.predicted_shares.get(name, 0.0) * estimates.variance)
+        size = max(float(np.ptp(profile.effects)) if profile else 0.0, 2 * moves)
         answer = Answer(name, MINOR, Ground.UNKNOWN, profile, size, share, None, context.tier_one.get(name, ""))
         answers[name] = _verdict(answer, predictor, estimates, name in clear, something)
     answers = _with_requests(_with_failures(answers, predictor), context)
@@ -120,7 +122,8 @@ def _verdict(answer: Answer, predictor: Predictor, estimates: Estimates, clear: 
     if answer.name in estimates.confounded and kept:
         return replace(answer, ground=Ground.CONFOUNDED, details=estimates.confounded[answer.name])
     size = answer.size if predictor.log else answer.size / (2 * math.sqrt(estimates.variance) or math.inf)
-    matters = size >= _AMPLE_SIZE or (size >= _LEAST_SIZE and answer.total_share >= _LEAST_SHARE)
+    share = estimates.predicted_shares[answer.name]
+    matters = size >= _AMPLE_SIZE or (size >= _LEAST_SIZE and share >= _LEAST_SHARE)
     if clear and kept and matters:
         return replace(answer, verdict=SIGNIFICANT, ground=_shape(answer, answer.profile, predictor))
     if not something:
