@@ -177,23 +177,22 @@ def _rounded(values: Any, digits: int = _DIGITS) -> list[float]:
 
 
 def _process(process: Process) -> dict[str, Any]:
-    used = np.flatnonzero(np.any([(draw.weights != 0) | (draw.slopes != 0) for draw in process.draws], axis=0))
-
     def describe(draw: Draw, alpha: np.ndarray) -> dict[str, Any]:
         factor = draw.cholesky(process.encoded_basis)
         return {
-            "weights": _rounded(draw.weights[used]),
-            "slopes": _rounded(np.sqrt(draw.slope_variances[used])),
+            "weights": _rounded(draw.weights),
+            "slopes": _rounded(draw.slopes),
             "amplitude": draw.amplitude,
             "noise": draw.noise,
             "noises": _rounded(draw.noises, _NOISE_DIGITS),
             "targets": (factor @ (factor.T @ alpha)).round(_TARGET_DIGITS - 1).tolist(),
         }
 
-    features = [process.features[place] for place in used.tolist()]
     return {
         "kind": "process",
-        "features": [[f.shape, f.factors, f.level, f.floors, *_rounded([f.centre, f.spread], 10)] for f in features],
+        "features": [
+            [f.shape, f.factors, f.level, f.floors, *_rounded([f.centre, f.spread], 10)] for f in process.features
+        ],
         "basis": [[name, process.basis[name].tolist()] for name in sorted(process.factors)],
         "draws": list(map(describe, process.draws, process.coefficients)),
         "centre": process.centre,

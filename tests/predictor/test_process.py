@@ -62,7 +62,7 @@ def test_it_finds_partly_filled_warps_which_the_equation_cannot(predictor):
 
 
 def test_curves_that_add_up_are_learnt_from_few_runs():
-    """Twenty-five numbers describe this response, and a kernel with no additive part errs by 1.5% on it."""
+    """Twenty-five numbers describe this response, and only the features' own slopes can find them so soon."""
     space, rng = dse.Space({name: [1, 2, 3, 4, 6] for name in "abcdef"}), np.random.default_rng(0)
     points = space.sample(550)
     y = sum(points[name].map(dict(zip([1, 2, 3, 4, 6], rng.normal(0, 0.15, 5), strict=True))) for name in "abcdef")

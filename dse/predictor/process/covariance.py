@@ -6,10 +6,9 @@ Notation follows Rasmussen and Williams, "Gaussian Processes for Machine Learnin
     X (n, p)  the runs' features, standardised
     y (n,)    the response on the analysed scale, standardised
 
-The model is an intercept, a regression, a smooth departure from that regression (Matérn 3/2), and noise. The factors
-have slopes of their own, and every feature has one in proportion to its weight, so that curves can simply add up:
+The model is an intercept, a regression on the features, a smooth departure from that regression, and noise:
 
-    k(a, b) = 1 + sum_j (slopes_j^2 + additive^2 weights_j^2) a_j b_j + amplitude^2 (1 + r) exp(-r)
+    k(a, b) = 1 + sum_j slopes_j^2 a_j b_j + amplitude^2 (1 + r) exp(-r)      (Matérn 3/2)
     r^2     = 3 sum_j weights_j^2 (a_j - b_j)^2
     K (n, n) = k(X, X) + diag(noises^2) = L L'
 
@@ -40,16 +39,10 @@ class Draw:
     #: The standard deviation of a typical run's noise, and (n,) of each fitted run's.
     noise: float
     noises: np.ndarray
-    #: A predictor of format 1 has no such part.
-    additive: float = 0.0
-
-    @property
-    def slope_variances(self) -> np.ndarray:
-        return self.slopes**2 + (self.additive * self.weights) ** 2
 
     def covariance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Return k(a, b) for two sets of encoded points. It works in place, for speed."""
-        result = a @ (b * self.slope_variances).T
+        result = a @ (b * self.slopes**2).T
         for rows, matern in self._matern(a, b):
             matern *= self.amplitude**2
             matern += 1
@@ -58,7 +51,7 @@ class Draw:
 
     def weighted_sum(self, a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return k(a, b) @ weights, without forming the matrix."""
-        result = a @ (self.slope_variances * (weights @ b)) + weights.sum()
+        result = a @ (self.slopes**2 * (weights @ b)) + weights.sum()
         for rows, matern in self._matern(a, b):
             result[rows] += self.amplitude**2 * (matern @ weights)
         return result
@@ -80,7 +73,7 @@ class Draw:
 
     def variance(self, a: np.ndarray) -> np.ndarray:
         """Return k(x, x) at each encoded point."""
-        return 1 + self.amplitude**2 + a**2 @ self.slope_variances
+        return 1 + self.amplitude**2 + a**2 @ self.slopes**2
 
     def cholesky(self, runs: np.ndarray) -> np.ndarray:
         """Return L for the encoded runs."""

@@ -56,7 +56,8 @@ class Feature:
     """One column of the process, standardised as ``(raw - centre) / spread``.
 
     `shape` is a key of `SHAPES`; or "ratio"; or "value" for a number as it is; or `SOURCE`; or "equals" `level`;
-    or "bend", the squared distance from `level` along the factor's scale.
+    or "bend", the squared distance from `level` along the factor's scale; or "agree", for two switches that are both
+    at their `level`, or neither.
     """
 
     shape: str
@@ -77,6 +78,8 @@ class Feature:
         values = columns[self.factors[0]]
         if self.shape == "equals":
             return 1.0 * (values == self.level)
+        if self.shape == "agree":
+            return 1.0 * ((values == self.level[0]) == (columns[self.factors[1]] == self.level[1]))
         if self.shape in ("value", SOURCE):
             return 1.0 * values
         sizes = [np.maximum(columns[name], floor) for name, floor in zip(self.factors, self.floors, strict=False)]
@@ -135,13 +138,19 @@ class Encoder:
 def propose(
     factors: Sequence[Factor], points: pd.DataFrame, may_pair: Sequence[str] = (), most: int = 0
 ) -> list[Feature]:
-    """Return the features that vary over these points. The first `most` sizes in `may_pair` get those of pairs."""
+    """Return the features that vary over these points. The first `most` sizes and switches of `may_pair` are paired."""
     columns = {factor.name: points[factor.name].to_numpy() for factor in factors}
     sized = {f.name: f for f in factors if f.ordered and f.count > 2 and f.ends[0] >= 0 and columns[f.name].max() > 0}
     candidates = [feature for factor in factors for feature in _alone(factor, columns[factor.name])]
     paired = sorted([name for name in may_pair if name in sized][:most])
     for pair in itertools.combinations(paired, 2):
         candidates += _together([sized[name] for name in pair], columns, 1 / (len(paired) - 1))
+    two_levels = {factor.name: factor.values.tolist()[0] for factor in factors if factor.count == 2}
+    switches = sorted([name for name in may_pair if name in two_levels][:most])
+    for a, b in itertools.combinations(switches, 2):
+        candidates.append(
+            Feature("agree", (a, b), 1 / (len(switches) + len(paired) - 1), (two_levels[a], two_levels[b]))
+        )
 
     kept: dict[tuple[str, ...], list[np.ndarray]] = {}
     features = []

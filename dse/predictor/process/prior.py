@@ -23,10 +23,8 @@ class LogNormal(NamedTuple):
     sd: float
 
 
-#: For a response with variance 1: all the slopes together, the amplitude, and the noise, whose median is 1.5%.
+#: For a response with variance 1: the factors' slopes together, the amplitude, and the noise, whose median is 1.5%.
 SLOPE, AMPLITUDE, NOISE = LogNormal(-2.0, 1.2), LogNormal(0.0, 1.0), LogNormal(-4.2, 1.6)
-#: The slope that a feature has for each unit of its weight.
-ADDITIVE = LogNormal(0.0, 1.0)
 #: The log noise of each run varies by this much, so that one outlier does not bend the rest.
 RUN_NOISE_SD = 0.8
 #: The log weights of one shape of feature move together by this much, so the runs can switch off alignment as a whole.
@@ -39,8 +37,11 @@ REMAINDER = LogNormal(-1.0, 1.0)
 #: What mattered in a source probably matters here, even where the values differ. This share of the source's evidence on
 #: each log weight carries over, give or take the second number. No weight counts as less than the third.
 _HINT_MEAN, _HINT_SD, _LEAST_WEIGHT = 0.5, 0.3, 0.01
-#: Only features this plausible, which are the factors themselves and the sources, get a slope.
-_SLOPED = 0.45
+#: The factors themselves are the features of one factor that are this plausible. The rest are derived.
+_PLAIN = 0.45
+#: The slopes of derived features are smaller by this factor. They may grow together, so that curves which simply add up
+#: need no help from the process.
+DERIVED = LogNormal(-0.5, 1.3)
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,12 @@ class Coordinates(NamedTuple):
     """The hyperparameters in coordinates where the prior is a standard normal."""
 
     weights: np.ndarray  # (p,)
-    slopes: np.ndarray  # one for each feature that has a slope
+    slopes: np.ndarray  # (p,)
     noises: np.ndarray  # (n,)
     groups: np.ndarray  # one for each factor, one for each shape of feature, and one for the sources' hints
     remainder: np.ndarray  # (1,) with a source, and otherwise (0,)
+    derived: np.ndarray  # (1,)
     amplitude: np.ndarray  # (1,)
-    additive: np.ndarray  # (1,)
     noise: np.ndarray  # (1,)
 
 
@@ -83,18 +84,23 @@ class Prior:
         self.sparsity = sparsity
         #: (p, groups) How far each feature's log weight and log slope move with each group's coordinate.
         self.membership = _membership(features, sparsity.factor_sd)
+        #: (p,) Which features are not sources.
+        self.own = np.array([feature.shape != SOURCE for feature in features], dtype=np.bool_)
         plausibility = np.array([feature.plausibility for feature in features])
+        discount = 0.9 * np.log(plausibility)
         # More features each get less, so that the expected distance between two points stays the same.
-        self._log_weights = sparsity.mean + 0.9 * np.log(plausibility) - np.log(plausibility.sum() or 1) / 2
+        self._log_weights = sparsity.mean + discount - np.log(plausibility.sum() or 1) / 2
+        plain = self.own & (plausibility > _PLAIN) & np.array([len(each.factors) == 1 for each in features], dtype=bool)
+        #: (p,) Which are neither sources nor the factors themselves.
+        self.derived = self.own & ~plain
+        own_slopes = SLOPE.mean - np.log(plain.sum() or 1) / 2 + self.derived * discount
+        self._log_slopes = np.where(self.own, own_slopes, _SOURCE_SLOPE)
         if elsewhere:
             hints = np.mean([_hint(found, self._log_weights) for found in elsewhere], axis=0)
             self._log_weights += _HINT_MEAN * hints
+            self._log_slopes += _HINT_MEAN * hints
             self.membership = np.column_stack([self.membership, _HINT_SD * hints])
-        #: The positions of the features that have a slope, and which of those are not sources.
-        self.sloped = np.flatnonzero([len(each.factors) == 1 and each.plausibility > _SLOPED for each in features])
-        self.own = np.array([each.shape != SOURCE for each in features], dtype=np.bool_)[self.sloped]
-        self._log_slopes = np.where(self.own, SLOPE.mean - np.log(self.own.sum() or 1) / 2, _SOURCE_SLOPE)
-        sizes = [len(features), len(self.sloped), runs, self.membership.shape[1], int(not self.own.all()), 1, 1, 1]
+        sizes = [len(features), len(features), runs, self.membership.shape[1], int(not self.own.all()), 1, 1, 1]
         stops = np.cumsum([0, *sizes])
         self._parts = [slice(start, stop) for start, stop in itertools.pairwise(stops)]
         self.size = int(stops[-1])
@@ -108,16 +114,12 @@ class Prior:
         z = self.split(position)
         grouped = self.membership @ z.groups
         shrinkage = REMAINDER.mean + REMAINDER.sd * z.remainder[0] if len(z.remainder) else 0.0
-        slopes = np.zeros(len(z.weights))
-        slopes[self.sloped] = np.exp(
-            self._log_slopes + SLOPE.sd * z.slopes + grouped[self.sloped] + shrinkage * self.own
-        )
+        shared = shrinkage * self.own + (DERIVED.mean + DERIVED.sd * z.derived[0]) * self.derived
         median_noise = np.exp(NOISE.mean + NOISE.sd * z.noise[0])
         return Draw(
             weights=np.exp(self._log_weights + self.sparsity.sd * z.weights + grouped),
-            slopes=slopes,
+            slopes=np.exp(self._log_slopes + SLOPE.sd * z.slopes + grouped + shared),
             amplitude=float(np.exp(AMPLITUDE.mean + AMPLITUDE.sd * z.amplitude[0] + shrinkage)),
-            additive=float(np.exp(ADDITIVE.mean + ADDITIVE.sd * z.additive[0] + shrinkage)),
             noise=float(median_noise * np.exp(RUN_NOISE_SD**2 / 2)),
             noises=median_noise * np.exp(RUN_NOISE_SD * z.noises),
         )

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from dse.predictor.process.covariance import JITTER, Draw, distances
-from dse.predictor.process.prior import ADDITIVE, AMPLITUDE, NOISE, REMAINDER, RUN_NOISE_SD, SLOPE, Coordinates, Prior
+from dse.predictor.process.prior import AMPLITUDE, DERIVED, NOISE, REMAINDER, RUN_NOISE_SD, SLOPE, Coordinates, Prior
 
 #: Langevin dynamics: the step, the friction, and the share of the steps that are discarded at the start. These are
 #: heuristic. The step is about the largest at which chains stay stable on the recorded spaces.
@@ -26,15 +26,13 @@ def gradient(prior: Prior, x: np.ndarray, y: np.ndarray, position: np.ndarray) -
     """
     draw = prior.draw_at(position)
     weighted = x * draw.weights
-    linear = x[:, prior.sloped] * draw.slopes[prior.sloped]
+    linear = x * draw.slopes
     products = weighted @ weighted.T
     r = distances(products, products.diagonal(), products.diagonal())
-    products *= draw.additive**2
     decay = np.exp(-r)
     decay *= draw.amplitude**2
     matern = decay * (1 + r)
     matrix = linear @ linear.T
-    matrix += products
     matrix += matern
     matrix += 1
     diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
@@ -48,23 +46,21 @@ def gradient(prior: Prior, x: np.ndarray, y: np.ndarray, position: np.ndarray) -
     sensitivity = np.outer(alpha, alpha)
     sensitivity -= inverse
 
-    # With w for weighted, dK/d log weights_j = 2 additive^2 w_aj w_bj - 3 decay (w_aj - w_bj)^2. Expanding the square
-    # avoids an (n, n, p) array.
-    decay *= 3 * sensitivity
-    crossed = (decay + draw.additive**2 * sensitivity) @ weighted
-    by_weight = np.einsum("ij,ij->j", crossed, weighted) - decay.sum(axis=1) @ weighted**2
+    # dK/d log weights_j = -3 decay (weighted_aj - weighted_bj)^2, and expanding the square avoids an (n, n, p) array.
+    decay *= sensitivity
+    by_weight = 3 * (np.einsum("ij,ij->j", decay @ weighted, weighted) - decay.sum(axis=1) @ weighted**2)
     by_slope = np.einsum("ij,ij->j", sensitivity @ linear, linear)
     by_noise = sensitivity.diagonal() * draw.noises**2
-    by_amplitude, by_additive = np.vdot(sensitivity, matern), np.vdot(sensitivity, products)
-    by_remainder = [] if prior.own.all() else [REMAINDER.sd * (by_amplitude + by_additive + by_slope @ prior.own)]
+    by_amplitude = np.vdot(sensitivity, matern)
+    by_remainder = [] if prior.own.all() else [REMAINDER.sd * (by_amplitude + by_slope @ prior.own)]
     likelihood = Coordinates(
         weights=prior.sparsity.sd * by_weight,
         slopes=SLOPE.sd * by_slope,
         noises=RUN_NOISE_SD * by_noise,
-        groups=by_weight @ prior.membership + by_slope @ prior.membership[prior.sloped],
+        groups=(by_weight + by_slope) @ prior.membership,
         remainder=np.array(by_remainder),
+        derived=np.array([DERIVED.sd * by_slope @ prior.derived]),
         amplitude=np.array([AMPLITUDE.sd * by_amplitude]),
-        additive=np.array([ADDITIVE.sd * by_additive]),
         noise=np.array([NOISE.sd * by_noise.sum()]),
     )
     return np.concatenate(likelihood) - position
@@ -75,7 +71,7 @@ def sample(prior: Prior, x: np.ndarray, y: np.ndarray, steps: int, count: int, r
     position, velocity, step = np.zeros(prior.size), np.zeros(prior.size), np.full(prior.size, _STEP)
     prior.split(position).noise[:] = 2  # with much noise at first, no feature is seized on too early
     sizes = prior.split(step)
-    for shared in (sizes.groups, sizes.remainder, sizes.amplitude, sizes.additive, sizes.noise):
+    for shared in (sizes.groups, sizes.remainder, sizes.derived, sizes.amplitude, sizes.noise):
         shared /= 2  # the runs constrain these most tightly
     kept = np.linspace(steps - 1, _WARM_UP * steps, count).astype(int).tolist()
     damping = np.exp(-_FRICTION * _STEP)

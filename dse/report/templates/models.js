@@ -38,6 +38,7 @@ function feature([shape, names, level, floors, centre, spread]) {
   const value = (point) => point.get(names[0]), size = (point, i) => Math.max(point.get(names[i]), floors[i]);
   let raw;
   if (shape === "equals") raw = (point) => +(value(point) === level);
+  else if (shape === "agree") raw = (point) => +((value(point) === level[0]) === (point.get(names[1]) === level[1]));
   else if (shape === "value" || shape === "source") raw = value;
   else if (shape === "bend") raw = (point) => ((floors.length ? Math.log2(size(point, 0)) : value(point)) - level) ** 2;
   else if (shape === "ratio") raw = (point) => Math.log2(size(point, 0) / size(point, 1));
