@@ -11,9 +11,10 @@ from dse.predictor.region import Region, repeated
 from dse.runs.observations import Observations
 from dse.space.factor import Factor, Value
 
-#: An effect is a mean over this many pairs at most. A quarter as many do for the levels between the ends, and wherever
-#: the error of sampling them is under this share of the model's own.
-PAIRS, _SMALL_SAMPLING = 512, 0.3
+#: An effect is a mean over the second number of pairs. The first does for the levels between the ends, and wherever the
+#: error of sampling is under a share of the model's own. The third is for a model so sure that sampling errs more.
+_FEW_PAIRS, PAIRS, MOST_PAIRS = 128, 512, 4096
+_SMALL_SAMPLING = 0.3
 #: A standard error costs the square of its pairs, so it uses only this many: between the ends, and for another level.
 _ERROR_PAIRS, _INNER_ERROR_PAIRS = 96, 32
 #: The levels between the ends, and interactions, are read off this many draws of a model.
@@ -33,7 +34,7 @@ class Profile:
     errors: tuple[float, ...]
 
 
-def profile(model: Model, region: Region, factor: Factor, levels: list[Value], pairs: int = PAIRS) -> Profile | None:
+def profile(model: Model, region: Region, factor: Factor, levels: list[Value], pairs: int) -> Profile | None:
     """Return the effects of the levels that can be compared with the first; None if no two can be."""
     quick = model.thinned(FEW_DRAWS)
     for start, first in enumerate(levels[:-1]):
@@ -41,11 +42,12 @@ def profile(model: Model, region: Region, factor: Factor, levels: list[Value], p
         starts = _at_level(region, factor, first)
         for level in levels[start + 1 :]:
             last = level == levels[-1]
-            count = min(pairs, region.enough(PAIRS if last else PAIRS // 4))
+            count = min(pairs, region.enough(MOST_PAIRS if last else _FEW_PAIRS))
             before, after = matched(region, starts, factor.name, level, count)
             if len(before):
                 reader, error_pairs = (model, _ERROR_PAIRS) if last else (quick, _INNER_ERROR_PAIRS)
-                found[level] = _mean_change(reader, before, after, error_pairs, sampled=len(before) == count)
+                sampled = len(before) == count or not region.whole
+                found[level] = _mean_change(reader, before, after, error_pairs, sampled)
         if len(found) > 1:
             effects, errors = zip(*found.values(), strict=True)
             return Profile(tuple(found), effects, errors)
@@ -83,9 +85,9 @@ def _at_level(region: Region, factor: Factor, level: Value) -> pd.DataFrame:
     """Return random points with a factor at one level, in which each setting of the other factors is as likely."""
     pool = region.pool
     if region.independent:
-        return pool[:PAIRS].assign(**{factor.name: level})
+        return pool[:MOST_PAIRS].assign(**{factor.name: level})
     there = pool[pool[factor.name] == level]
-    if len(there) < PAIRS and len(pool) != region.space.size:
+    if len(there) < PAIRS and not region.whole:
         there = pool.head(4 * PAIRS)
     there = matched(region, there, factor.name, level, len(there))[1]
     # A switch that is off is one point, however many it enables. Each repeat is switched on at other levels.
@@ -95,11 +97,14 @@ def _at_level(region: Region, factor: Factor, level: Value) -> pd.DataFrame:
 def _mean_change(
     model: Model, before: pd.DataFrame, after: pd.DataFrame, error_pairs: int, sampled: bool
 ) -> tuple[float, float]:
-    count, first = min(len(before), error_pairs), PAIRS // 4
+    """Return the mean change and its standard error. Pairs are added for as long as their sampling matters."""
+    count = min(len(before), error_pairs)
     error = model.standard_error(pd.concat([before[:count], after[:count]]), np.repeat([-1, 1], count) / count)
-    changes = _changes(model, before[:first], after[:first])
-    if len(before) > first and changes.std() / np.sqrt(first) > _SMALL_SAMPLING * error:
-        changes = np.append(changes, _changes(model, before[first:], after[first:]))
+    changes = _changes(model, before[:_FEW_PAIRS], after[:_FEW_PAIRS])
+    for stop, tolerated, reader in ((PAIRS, _SMALL_SAMPLING, model), (MOST_PAIRS, 1.0, model.thinned(FEW_DRAWS))):
+        more = slice(len(changes), stop)
+        if len(before[more]) and changes.std() / np.sqrt(len(changes)) > tolerated * error:
+            changes = np.append(changes, _changes(reader, before[more], after[more]))
     sampling = changes.std() / np.sqrt(len(changes)) if sampled or len(changes) < len(before) else 0.0
     return float(changes.mean()), float(np.hypot(error, sampling))
 

@@ -28,7 +28,8 @@ def wild_runs(runs: Observations, effort: Effort) -> np.ndarray:
     names = [factor.name for factor in runs.factors]
     misses = np.abs(fit_process(runs, names, runs.points[:0], _STEPS, effort=effort).leave_one_out())
     largest = np.argsort(-misses, kind="stable")[: min(_MOST, len(runs) // _ONE_IN)]
-    wild[[i for i in largest if misses[i] > _SUSPICIOUS * np.median(misses) and _has_company(runs, i)]] = True
+    suspects = largest[misses[largest] > _SUSPICIOUS * np.median(misses)]
+    wild[[row for row in suspects if _has_company(runs, row, suspects)]] = True
     if not wild.any() or not np.ptp(runs.y[~wild]):
         return np.zeros(len(runs), dtype=bool)
     # A wild run spoils the predictions of its neighbours, so the suspects are judged by a model that saw none of them.
@@ -39,12 +40,12 @@ def wild_runs(runs: Observations, effort: Effort) -> np.ndarray:
     return wild
 
 
-def _has_company(runs: Observations, row: int) -> bool:
-    """Whether other runs vouch for each of its levels. The only run at a level shows that level's effect."""
+def _has_company(runs: Observations, row: int, suspects: np.ndarray) -> bool:
+    """Whether two unsuspected runs vouch for each of its levels. If all at a level stand out, that is its effect."""
     for factor in runs.factors:
         values = runs.points[factor.name].to_numpy()
         if factor.ordered and len(np.unique(values)) > len(runs) / 3:
             continue
-        if (values == values[row]).sum() < 3:
+        if (np.delete(values, suspects) == values[row]).sum() < 2:
             return False
     return True

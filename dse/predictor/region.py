@@ -31,6 +31,11 @@ class Region:
         """Whether every combination of levels is in the region."""
         return self.space.rows is None and not (self.space.constraints or self.space.conditions or self._hazards)
 
+    @property
+    def whole(self) -> bool:
+        """Whether `pool` holds every point of the region."""
+        return self.space.size is not None and self.space.size <= _POOL
+
     def safe(self, points: pd.DataFrame) -> np.ndarray:
         """Return where no condition holds under which runs failed."""
         safe = np.ones(len(points), dtype=bool)

@@ -10,7 +10,7 @@ from dse.predictor.model import Model
 from dse.predictor.region import Region
 from dse.space.factor import Factor
 
-#: This many points give a factor's share to about a thirtieth of its size, and a pair's to about an eighth.
+#: This many points give a factor's share to about a twentieth of its size, and a pair's to about an eighth.
 _SAMPLE, _PAIR_SAMPLE = 2000, 300
 #: The model's uncertainty varies far less from point to point, and costs the square of their number.
 _DOUBT_SAMPLE = 64

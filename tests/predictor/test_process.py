@@ -7,9 +7,11 @@ import pytest
 from scipy import stats
 
 import dse
+from dse.predictor import shares
 from dse.predictor.process import features, fitting
 from dse.predictor.process.prior import Prior
 from dse.predictor.process.sampler import gradient
+from dse.predictor.region import Region
 from dse.runs.observations import observe
 
 pytestmark = pytest.mark.filterwarnings("error::dse.DseWarning")
@@ -122,6 +124,17 @@ def test_shares_and_curves_match_their_analytic_values():
     curve = predictor.curve("A")
     assert np.diff(curve["predicted"]) == pytest.approx([2, 2], abs=0.02)
     assert (curve["lower"] < curve["predicted"]).all()
+
+
+def test_expected_shares_are_the_mean_over_responses_that_the_model_allows():
+    space = dse.Space({name: [1, 2, 3, 4] for name in "abc"})
+    grid, rng = space.sample(64).sort_values([*"abc"]), np.random.default_rng(0)
+    runs = observe(space, grid.sample(14, random_state=0), rng.normal(size=14), "y", log=False)
+    model, region = fitting.fit_process(runs, space.names, grid, 140), Region(space)
+    allowed = rng.multivariate_normal(model.predict(grid), model.covariance(grid), 2000).reshape(-1, 4, 4, 4)
+    expected = [allowed.var(axis=axis).mean() / allowed.var(axis=(1, 2, 3)).mean() for axis in (1, 2, 3)]
+    found = shares.expected_shares(model, region, *shares.variance_shares(model, region))
+    assert found.loc[[*"abc"], "total"].tolist() == pytest.approx(expected, abs=0.07)
 
 
 @pytest.mark.parametrize("count", [3, 5, 8])

@@ -40,13 +40,20 @@ def study():
 
 
 def test_effects_intervals_and_shares_are_those_of_the_whole_space(study):
-    truth, predicted = worked_out(POINTS.apply(time, axis=1)), worked_out(study.predictor.predict(POINTS))
+    truth = worked_out(POINTS.apply(time, axis=1))
     table = study.verdicts.loc[truth.index]
-    assert np.allclose(table["effect"], truth["effect"], atol=0.1)
+    assert np.allclose(table["effect"], truth["effect"], atol=0.01)
     assert truth["effect"].between(table["lower"], table["upper"]).sum() >= len(table) - 1
-    assert np.allclose(table["total_share"], predicted["share"], rtol=0.15, atol=0.01)
-    assert np.allclose(table["total_share"], truth["share"], atol=0.1)  # the predictor itself errs by about 15% here
+    assert np.allclose(table["total_share"], truth["share"], atol=0.04)
     assert table["total_share"].equals(study.predictor.shares["total"].loc[truth.index].rename("total_share"))
+
+
+def test_one_good_level_among_sixteen_is_found_and_its_runs_are_not_called_wild():
+    space = dse.Space({"block": range(32, 513, 32), "unroll": [1, 2, 4]})
+    runs = space.sample(48)
+    study = dse.Study(space, 0, prior=runs.assign(time=np.where(runs["block"] == 128, 1, 2) / runs["unroll"]))
+    assert "lowest at 128" in study.verdicts.at["block", "reason"]
+    assert study.predictor.wild.empty
 
 
 def test_a_dropped_factor_has_numbers_too(study):

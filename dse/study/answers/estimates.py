@@ -94,7 +94,7 @@ def _profiles(predictor: Predictor, factors: list[Factor], confounded: Collectio
     profiles = {}
     for factor in factors:
         levels = effects.profiled_levels(factor, predictor.seen[factor.name])
-        count = effects.PAIRS if factor.name in predictor.factors else _IDLE_PAIRS
+        count = effects.MOST_PAIRS if factor.name in predictor.factors else _IDLE_PAIRS
         if found := effects.profile(model, predictor.region, factor, levels, count):
             profiles[factor.name] = found
     return profiles
