@@ -48,7 +48,9 @@ SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 _ALONE = {"inverse": 0.4, "linear": 0.4}
 _ALONE_WHOLE = {"power_of_two": 0.4, "twos": 0.3, "warp_waste": 0.15, "wavefront_waste": 0.15}
 _PAIRED_WHOLE = {"warp_waste": 0.15, "wavefront_waste": 0.15, "twos": 0.15, "occupancy": 0.15}
-_PRODUCT, _RATIO, _BEND, _END = 0.75, 0.5, 0.2, 0.2
+_PRODUCT, _RATIO, _BEND, _END, _INNER = 0.75, 0.5, 0.2, 0.2, 0.1
+#: The other shapes can give each of this many levels a value of its own. With more, each inner level has a feature.
+_SPANNED = 5
 
 
 @dataclass(frozen=True)
@@ -198,6 +200,8 @@ def _alone(factor: Factor, values: np.ndarray) -> Iterator[Feature]:
                 yield Feature(shape, own, plausibility, floors=floors)
     if factor.count <= 2 * _FEW_LEVELS:
         yield from (Feature("equals", own, _END, end) for end in factor.ends)
+    if _SPANNED < factor.count <= _FEW_LEVELS:
+        yield from (Feature("equals", own, _INNER, level) for level in factor.values.tolist()[1:-1])
     yield Feature("bend", own, _BEND, float(first.raw({factor.name: values}).mean()), first.floors)
 
 

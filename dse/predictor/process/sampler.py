@@ -7,11 +7,22 @@ import numpy as np
 from scipy.linalg import lapack
 
 from dse.predictor.process.covariance import JITTER, Draw, distances
-from dse.predictor.process.prior import AMPLITUDE, DERIVED, NOISE, REMAINDER, RUN_NOISE_SD, SLOPE, Coordinates, Prior
+from dse.predictor.process.prior import (
+    AMPLITUDE,
+    DERIVED,
+    NOISE,
+    REMAINDER,
+    RUN_NOISE_SD,
+    SLOPE,
+    Coordinates,
+    Prior,
+)
 
 #: Langevin dynamics: the step, the friction, and the share of the steps that are discarded at the start. These are
 #: heuristic. The step is about the largest at which chains stay stable on the recorded spaces.
 _STEP, _FRICTION, _WARM_UP = 0.15, 0.3, 0.3
+#: For this share of the steps all runs have the same noise, so that features get the first chance to explain a cliff.
+_ALIKE_NOISE = 0.2
 #: Far from the posterior the gradient is huge, and unbounded it would throw the chain out.
 _MAX_KICK, _MAX_VELOCITY = 1.5, 3.5
 #: A weight under this changes no distance that matters, and leaving it out makes prediction faster.
@@ -82,6 +93,8 @@ def sample(prior: Prior, x: np.ndarray, y: np.ndarray, steps: int, count: int, r
         position += step * velocity / 2
         velocity = damping * velocity + np.sqrt(1 - damping**2) * rng.normal(size=prior.size)
         position += step * velocity / 2
+        if turn < _ALIKE_NOISE * steps:
+            prior.split(position).noises[:] = 0
         if turn in kept:
             draw = prior.draw_at(position)
             draw.weights[draw.weights < _NEGLIGIBLE * min(4 * draw.weights.max(initial=0), 1)] = 0
