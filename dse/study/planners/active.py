@@ -41,8 +41,7 @@ def plan(situation: Situation, count: int, rng: np.random.Generator) -> Batch | 
     owners: dict[Point, list[str]] = {}
     if situation.settings.shares_points:
         wanted = min(count, *situation.left.values()) - len(random)
-        known, busy = space.frame(list(situation.known_to_all)), pd.concat([situation.in_flight(), random])
-        chosen = _choose(situation, _some(subjects, _MODELS, rng), fresh, wanted, known, busy, fresh[:0], rng)
+        chosen = most_informative(situation, subjects, fresh, wanted, random, rng)
         stages = dict.fromkeys(space.keys(chosen), MODEL)
     else:
         elsewhere = [point for batch in situation.history.batches for point in batch.owners]
@@ -58,6 +57,19 @@ def plan(situation: Situation, count: int, rng: np.random.Generator) -> Batch | 
         stages = dict.fromkeys(owners, MODEL)
     stages |= dict.fromkeys(space.keys(random), CHECK)
     return Batch(stages, owners=owners) if stages else None
+
+
+def most_informative(
+    situation: Situation,
+    subjects: Sequence[Subject],
+    fresh: pd.DataFrame,
+    count: int,
+    busy: pd.DataFrame,
+    rng: np.random.Generator,
+) -> pd.DataFrame:
+    """Return `count` of the fresh points for every workload to run, given that the `busy` ones will be run too."""
+    known, busy = situation.space.frame(list(situation.known_to_all)), pd.concat([situation.in_flight(), busy])
+    return _choose(situation, _some(subjects, _MODELS, rng), fresh, count, known, busy, fresh[:0], rng)
 
 
 def _some(subjects: Sequence[Subject], most: int, rng: np.random.Generator) -> list[Subject]:
@@ -91,7 +103,7 @@ def _choose(
     ]
     covariances = [_given(model, points, size, len(busy), len(peers)) for model in models]
     chances = np.delete(chance_of_success(measured, workload, points), size + np.arange(len(busy) + len(peers)))
-    picks = _most_informative(models, covariances, chances, min(count, size if size < _MAX_CANDIDATES else size // 3))
+    picks = _greedy_picks(models, covariances, chances, min(count, size if size < _MAX_CANDIDATES else size // 3))
     return pd.concat([untried, fresh.iloc[picks], fresh.iloc[size:].head(count - len(picks))])
 
 
@@ -108,7 +120,7 @@ def _given(model: Process, points: pd.DataFrame, size: int, busy: int, peers: in
     return np.delete(covariance[:, :size], made, axis=0)
 
 
-def _most_informative(
+def _greedy_picks(
     models: Sequence[Process], covariances: Sequence[np.ndarray], chances: np.ndarray, count: int
 ) -> list[int]:
     """Return the candidates that most reduce the models' mean variance wherever runs may succeed (Cohn, 1996).

@@ -9,8 +9,8 @@ from scipy import special
 
 from dse.predictor.process.model import Process
 from dse.predictor.process.prior import ROUGH
-from dse.runs.history import CHECK, SEARCH, Batch
-from dse.study.planners import checks
+from dse.runs.history import CHECK, MODEL, SEARCH, Batch
+from dse.study.planners import active, checks
 from dse.study.planners.guides import CAUTION, chance_of_success, guide
 from dse.study.planners.protocol import Situation
 from dse.study.settings import GEOMEAN
@@ -18,8 +18,8 @@ from dse.study.settings import GEOMEAN
 #: This share of a search's runs, and at least this many, are random. Tier 1 saw only corners, from which a model may
 #: conclude that the inside holds nothing, and effects over the whole space need runs far from the best.
 _WIDE, _LEAST_WIDE = 0.1, 3
-#: Once no point is expected to improve a lone goal by this share, two thirds of a batch are random too. The expectation
-#: is generous, because of `_EXPLORATION`, so little is lost.
+#: Once no point is expected to improve a lone goal by this share, two thirds of a batch go to learning the whole space.
+#: The expectation is generous, because of `_EXPLORATION`, so little is lost.
 _NEGLIGIBLE_GAIN = 0.01
 #: Outcomes that are simulated for each point. They have heavy tails, because GPUs surprise.
 _OUTCOMES, _TAIL = 64, 5
@@ -38,15 +38,19 @@ _AUGMENT = 0.05
 
 
 def plan(situation: Situation, count: int, rng: np.random.Generator) -> Batch | None:
-    """Return the most promising points, and a few random ones. Every workload runs them all."""
+    """Return the most promising points, a few random ones, and any that are spare. Every workload runs them all."""
     space, count = situation.space, min(count, *situation.left.values())
     fresh = situation.fresh(count, rng)
     wide = checks.due(situation, fresh, count, _WIDE, _LEAST_WIDE)
     rest = count - len(wide)
     chosen = _choose(situation, fresh, count, rng) if rest > 0 and len(fresh) else wide
     chosen = space.without(chosen, wide).head(rest)
-    wide = space.without(fresh, chosen).head(count - len(chosen))
     stages = dict.fromkeys(space.keys(chosen), SEARCH) | dict.fromkeys(space.keys(wide), CHECK)
+    if spare := count - len(stages):
+        measured, taken = situation.measured, space.frame(list(stages))
+        subjects = [(name, measured.headline) for name in measured.objectives.responses]
+        teaching = active.most_informative(situation, subjects, space.without(fresh, taken), spare, taken, rng)
+        stages |= dict.fromkeys(space.keys(teaching), MODEL)
     return Batch(stages) if stages else None
 
 
