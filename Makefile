@@ -7,6 +7,8 @@ INSTALLED := $(VENV)/installed
 
 demo: .venv-demo/installed
 	@echo "Exploring a Fermi GPU. The first time, its runs start only once Numba has compiled the GPU model."
+	@# That takes one core, so the other meanwhile compiles what the analysis and the report will import.
+	@PYTHONDONTWRITEBYTECODE= .venv-demo/bin/python -c 'import dse.report.page, matplotlib.backends.backend_svg, statsmodels.api' &
 	PYTHONDONTWRITEBYTECODE= .venv-demo/bin/dse run designs/fermi.toml --out results/fermi --workers 2
 
 test: $(INSTALLED)

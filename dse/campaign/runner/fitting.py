@@ -17,7 +17,7 @@ _IDLE_SECONDS = 5
 
 
 def fit_models(study: Study, folder: Path, workers: int) -> None:
-    """Make each workload's fits, if they are enough to share out. The summary finds them in the folder's cache."""
+    """Make the study's fits, if they are enough to share out. The summary finds them in the folder's cache."""
     if study.settings.screen_only or study.settings.only_listed:
         return
     subjects = [subject for subject in study.measured.subjects if subject[1] != GEOMEAN]
@@ -26,15 +26,20 @@ def fit_models(study: Study, folder: Path, workers: int) -> None:
         return
     from loky import ProcessPoolExecutor
 
+    means = [subject for subject in study.measured.subjects if subject[1] == GEOMEAN]
     pool = ProcessPoolExecutor(processes, timeout=_IDLE_SECONDS)
-    with showing("Fitting", len(subjects), "model") as progress, pool:
-        for _ in pool.map(partial(_fit, folder.absolute()), subjects):
-            progress.advance()
+    with showing("Fitting", len(subjects) + len(means), "model") as progress, pool:
+        for stage in (subjects, means):  # a geometric mean rests on its workloads' fits
+            for _ in pool.map(partial(_fit, folder.absolute()), stage):
+                progress.advance()
 
 
 def _fit(folder: Path, subject: Subject) -> None:
     warnings.simplefilter("ignore")  # the main process gives them, when it uses the fit
-    _opened(folder).answers.table(*subject)
+    study = _opened(folder)
+    study.answers.table(*subject)
+    if subject[1] == study.measured.headline:
+        study.models.learning_curve(*subject)  # for the report
 
 
 @cache
