@@ -14,6 +14,9 @@ from dse.space.factor import Factor
 _SAMPLE, _PAIR_SAMPLE = 2000, 300
 #: The model's uncertainty varies far less from point to point, and costs the square of their number.
 _DOUBT_SAMPLE = 64
+#: It counts by this much. A share's distribution has a long upper tail, so the mean lies above the likely value. On the
+#: spaces of `docs/benchmarks.md`, counting all of it was worse after a search, and counting none was worse otherwise.
+DOUBT = 0.5
 #: Beside that sampling error, more draws of the model than this add nothing.
 _DRAWS = 7
 #: What a number with many levels explains alone is a polynomial of this degree.
@@ -44,7 +47,7 @@ def variance_shares(model: Model, region: Region) -> tuple[pd.DataFrame, float]:
 
 
 def expected_shares(model: Model, region: Region, predicted: pd.DataFrame, variance: float) -> pd.DataFrame:
-    """Return the shares that the response itself is expected to have, from those of `variance_shares`.
+    """Return the shares that the response itself probably has, from those of `variance_shares`.
 
     Predictions are smoother than the response, most of all in the interactions that the runs did not map. The expected
     square of a change is its predicted square plus its variance under the model (Oakley and O'Hagan, 2004).
@@ -57,9 +60,9 @@ def expected_shares(model: Model, region: Region, predicted: pd.DataFrame, varia
         from_start, from_end = np.split(end - start, 2, axis=1)
         changes = from_end - from_start  # their covariance
         own = _by_levels(space.factors[name], points, moved, changes)
-        parts.loc[name] += np.maximum([np.trace(own), np.trace(changes)], 0) / len(points) / 2
+        parts.loc[name] += DOUBT * np.maximum([np.trace(own), np.trace(changes)], 0) / len(points) / 2
     values = model.covariance(points)
-    whole = variance + max(values.diagonal().mean() - values.mean(), 0)
+    whole = variance + DOUBT * max(values.diagonal().mean() - values.mean(), 0)
     return (parts / (whole or 1)).clip(upper=1).sort_values("total", ascending=False, kind="stable")
 
 

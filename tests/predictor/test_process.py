@@ -131,7 +131,9 @@ def test_expected_shares_are_the_mean_over_responses_that_the_model_allows():
     grid, rng = space.sample(64).sort_values([*"abc"]), np.random.default_rng(0)
     runs = observe(space, grid.sample(14, random_state=0), rng.normal(size=14), "y", log=False)
     model, region = fitting.fit_process(runs, space.names, grid, 140), Region(space)
-    allowed = rng.multivariate_normal(model.predict(grid), model.covariance(grid), 2000).reshape(-1, 4, 4, 4)
+    allowed = rng.multivariate_normal(model.predict(grid), shares.DOUBT * model.covariance(grid), 2000).reshape(
+        -1, 4, 4, 4
+    )
     expected = [allowed.var(axis=axis).mean() / allowed.var(axis=(1, 2, 3)).mean() for axis in (1, 2, 3)]
     found = shares.expected_shares(model, region, *shares.variance_shares(model, region))
     assert found.loc[[*"abc"], "total"].tolist() == pytest.approx(expected, abs=0.07)
