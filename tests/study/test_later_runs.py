@@ -51,9 +51,9 @@ def test_a_search_also_runs_points_spread_over_the_whole_space():
 
 def test_a_predictor_without_skill_rules_no_factor_out():
     rng = np.random.default_rng(0)
-    study = dse.explore(dse.Space(dict.fromkeys("abcd", (1, 2, 4, 8))), lambda _: rng.lognormal(), budget=24)
+    study = dse.explore(dse.Space(dict.fromkeys("abcdef", (1, 2, 4, 8))), lambda _: rng.lognormal(), budget=24)
     assert study.predictor.unreliable
-    assert len(study.predictor.factors) < 4
+    assert len(study.predictor.factors) < 6
     assert set(study.verdicts["verdict"]) == {"minor"}
 
 
