@@ -11,7 +11,7 @@ from dse.study.related import Related
 
 T = TypeVar("T")
 #: Raise this whenever a change to the code would fit the same runs differently, or store them differently.
-MODEL_VERSION = 4
+MODEL_VERSION = 5
 #: The settings that a fit depends on. The rest only choose runs.
 _FITTING_SETTINGS = ("method", "log", "keep", "drop", "seed", "workloads")
 

@@ -44,8 +44,8 @@ class Process:
         return self.spread * float(np.sqrt(np.mean([draw.noise**2 for draw in self.draws])))
 
     def weights_of(self, features: Sequence[Feature]) -> np.ndarray:
-        """Return the typical weight of another model's features in this one; NaN where its runs cannot say."""
-        typical = np.sqrt(np.mean([draw.weights**2 for draw in self.draws], axis=0))
+        """Return how much another model's features count here, by weight or slope; NaN where the runs cannot say."""
+        typical = np.sqrt(np.mean([draw.weights**2 + draw.slopes**2 for draw in self.draws], axis=0))
         known = dict(zip((feature.key for feature in self.features), typical, strict=True))
         varied = set(self.basis.columns[self.basis.nunique() > 1])
         return np.array([known.get(each.key, 0.0) if varied.issuperset(each.factors) else np.nan for each in features])
