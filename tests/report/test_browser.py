@@ -178,3 +178,15 @@ def test_the_keyboard_changes_the_view_and_a_print_has_everything(open_page, sui
     assert printed.count("Which factors matter to") == printed.count("The predictor is this equation") + 1 == 4
     assert printed.count("half-normal quantile") == 4
     assert "versions" in printed
+
+
+def test_the_profiler_follows_two_switches_that_act_only_together(open_page, tmp_path):
+    space = dse.Space({"size": [1, 2, 4], "cache": [False, True], "order": ["rows", "columns"], "ways": [2, 4]})
+    runs = space.sample(24)
+    runs["time"] = runs["size"] * runs["ways"] * np.where(runs["cache"] == (runs["order"] == "rows"), 1, 3)
+    study = dse.Study(space, 0, prior=runs)
+    assert "agree" in {feature.shape for feature in study.predictor.model.features}
+    page = open_page(study.report(tmp_path / "report.html"))
+    for point in runs[space.names].head(6).to_dict("records"):
+        choose(page, space, point)
+        assert_shows(page, study.predictor, point)
